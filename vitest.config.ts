@@ -14,10 +14,21 @@ const onRealParts = {
   expect: { poll: { timeout: 60_000, interval: 50 } },
 };
 
+/** These load the function app, which registers itself once in a process, or point Azure's SDKs at stand-ins. */
+const ON_AZURE = [
+  'test/azure/{fleet,telemetry}',
+  'test/fleet/blast-radius',
+  'test/functions/*',
+  'test/infra/deployment',
+  'test/jobs/{node-health/replacement,pulumi-updates/watch}',
+  'test/plans/money',
+  'test/service/routes',
+].map((files) => `${files}.test.ts`);
+
 export default defineConfig({
   test: {
     // Most of a test's time is spent waiting for a real control plane.
-    maxWorkers: 3,
+    maxWorkers: 4,
     reporters: ['default', new SkipReporter()],
     sequence: { sequencer: SlowFirstSequencer },
     projects: [
@@ -37,9 +48,11 @@ export default defineConfig({
           ...onRealParts,
           name: 'integration',
           include: ['test/**/*.test.ts'],
-          exclude: ['test/{unit,nodes,faults}/**'],
+          exclude: ['test/{unit,nodes,faults}/**', ...ON_AZURE],
+          isolate: false,
         },
       },
+      { test: { ...onRealParts, name: 'azure', include: ON_AZURE } },
       {
         test: {
           ...onRealParts,
