@@ -6,6 +6,7 @@ import { groupOf, type Resource } from './resources.ts';
 
 export interface Attributes {
   group: string;
+  /** As a role spells it: `pods`, or `pods/status`. */
   resource: string;
   verb: string;
   namespace?: string;

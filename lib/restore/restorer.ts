@@ -16,7 +16,7 @@ import type { ReportedFinding } from '../model/report.ts';
 import { type Item, SavedObjects } from './catalog.ts';
 import type { Clients } from './clients.ts';
 import { Examiner, type ExamineOptions, type Existing } from './examine.ts';
-import { reasonToLeave } from './finished-pods.ts';
+import { FinishedPods } from './finished-pods.ts';
 import { Grace } from './grace.ts';
 import { makersAmong, precedesOwners } from './makers.ts';
 import { governs, orderRestore } from './order.ts';
@@ -117,9 +117,10 @@ export class Restorer {
 
   private async restoreBatch(items: readonly Item[]): Promise<void> {
     const halt = await this.halt();
+    const finished = new FinishedPods(this.reader, this.reviewer);
     const examined = await pMap(
       items,
-      async (item) => [item, halt ?? (await this.examine(item))] as const,
+      async (item) => [item, halt ?? (await this.examine(item, finished))] as const,
       CONCURRENCY,
     );
     const recreations = examined.flatMap(([, found]) => ('item' in found ? found : []));
@@ -132,14 +133,14 @@ export class Restorer {
     }
   }
 
-  private async examine(item: Item): Promise<Prospect> {
+  private async examine(item: Item, finished: FinishedPods): Promise<Prospect> {
     const find = async (): Promise<Prospect> => {
       const reinstalled = await this.releases.obstacleTo(item);
       if (reinstalled) return heldByFault(reinstalled);
       const found = await this.examiner.examine(item, await this.saved.load(item), this.reader);
       if ('exists' in found) return found;
       if ('obstacle' in found) return heldByFault(found.obstacle);
-      const reason = item.trait === 'finished-pod' && (await reasonToLeave(found.saved, this.reader, this.reviewer));
+      const reason = item.trait === 'finished-pod' && (await finished.reasonToLeave(found.saved));
       if (reason) return { verdict: 'skipped', reason };
       const refusal = this.run.dryRun ? undefined : await this.rights.obstacleTo(found);
       return refusal ? heldByFault(refusal) : found;

@@ -3,11 +3,12 @@ import path from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { DAY, HOUR } from '../../lib/base/time.ts';
 import { SYMPHONIES } from '../../lib/jobs/inventory-gc/eno.ts';
-import { CONFIG_MAPS, NAMESPACES, SECRETS, SERVICES } from '../../lib/kube/resources.ts';
+import { CONFIG_MAPS, NAMESPACES, PODS, SECRETS, SERVICES } from '../../lib/kube/resources.ts';
 import { ENO_CRDS, inventorySecret, symphony } from '../../lib/sandbox/fixtures/eno.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
 import { HAS_CONTROLLERS, startBed, sweep } from '../support/bed.ts';
 import { cli, startCli } from '../support/cli.ts';
+import { grantOnly } from '../support/roles.ts';
 import { scratchFile } from '../support/scratch.ts';
 import { EXPIRED, ownedBy, sample, type SampleKind, SAMPLES, WIDGET_CRD } from '../support/workloads.ts';
 
@@ -311,6 +312,24 @@ test('a finished pod stays gone if a live controller would count it', async () =
     [{ verdict: 'skipped', reason: expect.stringContaining('ReplicaSet web') }],
   ]);
   expect(await get('Pod', 'failed')).toBeUndefined();
+});
+
+test('finished pods stay gone unless the restorer may patch their status, and their namespace is asked about once', async () => {
+  const { namespace, due, plant, expire, json } = await scene({ kinds: ['pods'] });
+  for (const name of ['a', 'b', 'c']) await plant('Pod', name, due, { status: { phase: 'Failed' } });
+  const args = ['restore', '--run', await expire(), '--apply', '--kubeconfig', bed.unprivilegedKubeconfig];
+  const restore = async () => (await json(...args)).report.findings;
+  const rights = { '*': ['get', 'list'], pods: ['create', 'patch'] };
+
+  await grantOnly(bed, rights);
+  const skipped = { verdict: 'skipped', reason: expect.stringContaining('may patch pods/status') };
+  expect([await restore(), await admin.names(PODS, { namespace })]).toMatchObject([Array(3).fill(skipped), []]);
+
+  await grantOnly(bed, { ...rights, 'pods/status': ['patch'] });
+  proxy.reset();
+  expect(await restore()).toMatchObject(Array(3).fill({ outcome: 'done' }));
+  expect(await admin.names(PODS, { namespace, fieldSelector: 'status.phase=Failed' })).toEqual(['a', 'b', 'c']);
+  expect(proxy.requests.filter(({ path: url }) => url.endsWith('/daemonsets'))).toHaveLength(1);
 });
 
 describe.runIf(HAS_CONTROLLERS)('a namespace', () => {
