@@ -3,7 +3,7 @@ import * as z from 'zod';
 import { attempt, type CaretakerError } from '../base/errors.ts';
 import { groupBy, unique } from '../base/lists.ts';
 import type { ApiResources, ServedResource } from '../kube/discovery.ts';
-import { isCheaperClusterWide, type Reader } from '../kube/reader.ts';
+import { type Reader, scopesCovering } from '../kube/reader.ts';
 import { groupOf, qualifiedName } from '../kube/resources.ts';
 import { isCustom } from '../model/contents.ts';
 import { type ObjectRef, refOf } from '../model/object-ref.ts';
@@ -62,8 +62,7 @@ export function namedBy(
 async function absentAmong(reader: Reader, resource: ServedResource, references: Reference[]): Promise<Reference[]> {
   const scopeOf = ({ namespace }: Reference): string | undefined => (resource.namespaced ? namespace : undefined);
   const wanted = groupBy(references, (reference) => `${scopeOf(reference)}/${reference.name}`);
-  const namespaces = unique(references.map(scopeOf));
-  for (const namespace of isCheaperClusterWide(namespaces.length) ? [undefined] : namespaces) {
+  for (const namespace of scopesCovering(unique(references.map(scopeOf)))) {
     await reader.scan(resource, keySchema, { namespace, metadataOnly: true }, ({ metadata }) => {
       wanted.delete(`${metadata.namespace}/${metadata.name}`);
     });

@@ -34,6 +34,11 @@ export function isCheaperClusterWide(namespaces: number): boolean {
   return namespaces > MOST_NAMESPACES_APART;
 }
 
+/** Where to list, to cover these namespaces. Undefined is the whole cluster. */
+export function scopesCovering<Name>(namespaces: readonly Name[]): readonly (Name | undefined)[] {
+  return isCheaperClusterWide(namespaces.length) ? [undefined] : namespaces;
+}
+
 export interface LogOptions {
   container: string;
   tailLines?: number;

@@ -5,7 +5,7 @@ import { groupBy } from '../../base/lists.ts';
 import { latest } from '../../base/time.ts';
 import { RECORD_SELECTOR } from '../../helm/release.ts';
 import { metadataSchema, timeSchema } from '../../kube/objects.ts';
-import { ifServed, isCheaperClusterWide, type Reader } from '../../kube/reader.ts';
+import { ifServed, type Reader, scopesCovering } from '../../kube/reader.ts';
 import { type Resource, SECRETS } from '../../kube/resources.ts';
 import type { Premise } from '../../model/change.ts';
 
@@ -32,7 +32,7 @@ export async function readLastDeploys(
   namespaces: readonly string[],
 ): Promise<Map<string, LastDeploy>> {
   const wanted = new Set(namespaces);
-  const scopes = isCheaperClusterWide(namespaces.length) ? [undefined] : namespaces;
+  const scopes = scopesCovering(namespaces);
   const lists = DEPLOY_TRACES.flatMap((resource) => scopes.map((namespace) => ({ resource, namespace })));
   const reading = pMap(
     lists,
