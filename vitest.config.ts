@@ -2,28 +2,20 @@ import { defineConfig } from 'vitest/config';
 import { SlowFirstSequencer } from './test/support/sequencer.ts';
 import { SkipReporter } from './test/support/skip-reporter.ts';
 
-const SCRATCH = 'test/support/global-scratch.ts';
 const everyTier = { setupFiles: 'test/support/setup.ts' };
 const onRealParts = {
   setupFiles: [everyTier.setupFiles, 'test/support/programs-setup.ts'],
-  globalSetup: [SCRATCH, 'test/support/global-setup.ts'],
+  globalSetup: 'test/support/global-setup.ts',
   // Several control planes share a few cores. Each then spends less on scheduling and on collecting garbage.
   env: { GOMAXPROCS: '1', GOGC: '300' },
   testTimeout: 180_000,
   hookTimeout: 180_000,
   expect: { poll: { timeout: 60_000, interval: 50 } },
 };
+const integration = { ...onRealParts, setupFiles: [...onRealParts.setupFiles, 'test/support/one-core.ts'] };
 
-/** These load the function app, which registers itself once in a process, or point Azure's SDKs at stand-ins. */
-const ON_AZURE = [
-  'test/azure/{fleet,telemetry}',
-  'test/fleet/blast-radius',
-  'test/functions/*',
-  'test/infra/deployment',
-  'test/jobs/{node-health/replacement,pulumi-updates/watch}',
-  'test/plans/money',
-  'test/service/routes',
-].map((files) => `${files}.test.ts`);
+/** These point Azure's SDKs at stand-ins, which the identity library then remembers for as long as its process lives. */
+const ON_AZURE = ['test/{azure/fleet,azure/telemetry,fleet/blast-radius,jobs/node-health/replacement}.test.ts'];
 
 export default defineConfig({
   test: {
@@ -31,13 +23,13 @@ export default defineConfig({
     maxWorkers: 4,
     reporters: ['default', new SkipReporter()],
     sequence: { sequencer: SlowFirstSequencer },
+    globalSetup: 'test/support/global-scratch.ts',
     projects: [
       {
         test: {
           ...everyTier,
           name: 'unit',
           include: ['test/unit/**/*.test.ts'],
-          globalSetup: SCRATCH,
           testTimeout: 60_000,
           // Importing the product anew for each file would take longer than the tests, which share no state.
           isolate: false,
@@ -45,14 +37,14 @@ export default defineConfig({
       },
       {
         test: {
-          ...onRealParts,
+          ...integration,
           name: 'integration',
           include: ['test/**/*.test.ts'],
           exclude: ['test/{unit,nodes,faults}/**', ...ON_AZURE],
           isolate: false,
         },
       },
-      { test: { ...onRealParts, name: 'azure', include: ON_AZURE } },
+      { test: { ...integration, name: 'azure', include: ON_AZURE } },
       {
         test: {
           ...onRealParts,

@@ -21,6 +21,8 @@ export interface ControlPlaneOptions {
   crds?: readonly Manifest[];
   /** Lets it outlive this process and its terminal, once abandoned. */
   detached?: boolean;
+  /** For the server to present. Without it, the server makes its own. */
+  tls?: ControlPlane['tls'];
   apiServerFlags?: Record<string, string>;
   etcdFlags?: Record<string, string>;
   signal?: AbortSignal;
@@ -109,7 +111,7 @@ export function kubeconfigText(server: string, ca: string, user: object): string
 
 async function launch(
   tools: Tools,
-  { controllers, crds = [], apiServerFlags, etcdFlags, signal }: ControlPlaneOptions,
+  { controllers, crds = [], tls, apiServerFlags, etcdFlags, signal }: ControlPlaneOptions,
   folder: string,
   daemons: Daemons,
 ): Promise<Pick<ControlPlane, 'server' | 'tls' | 'tokens' | 'kubeconfig' | 'admin'>> {
@@ -127,6 +129,7 @@ async function launch(
     file('tokens.csv'),
     `${tokens.admin},admin,admin,system:masters\n${tokens.caretaker},caretaker,caretaker\n`,
   );
+  if (tls) await Promise.all([writeFile(file('apiserver.crt'), tls.cert), writeFile(file('apiserver.key'), tls.key)]);
 
   daemons.start(tools.etcd, {
     'data-dir': file('etcd'),

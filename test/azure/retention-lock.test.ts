@@ -2,18 +2,15 @@ import { BlobServiceClient } from '@azure/storage-blob';
 import { afterAll, expect, test } from 'vitest';
 import { BackupWriter, pack, partKeysOf, readPart } from '../../lib/store/backups.ts';
 import { BLOB_CLIENT_OPTIONS, BlobStore } from '../../lib/azure/blob-store.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { startProxy } from '../support/proxy.ts';
 
 // Azurite has no immutability policies, so a proxy refuses what Azure does under one: an overwrite, and a delete.
 
-const azurite = await startAzurite();
+const azurite = await emptyStorage();
 const { origin } = new URL(azurite.blobUrl);
 const proxy = await startProxy(origin);
-afterAll(() => {
-  proxy.close();
-  return azurite.stop();
-});
+afterAll(() => proxy.close());
 const direct = new BlobStore(azurite.blobs);
 const store = new BlobStore(
   BlobServiceClient.fromConnectionString(azurite.connectionString.replace(origin, proxy.url), BLOB_CLIENT_OPTIONS),

@@ -13,7 +13,7 @@ import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { addPause } from '../../lib/store/pauses.ts';
 import { refusal, startAzure } from '../support/azure.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { startBed } from '../support/bed.ts';
 import { loadPackagedApp } from '../support/deployment.ts';
 import { startDurable } from '../support/durable.ts';
@@ -23,8 +23,10 @@ import { plantWedge } from '../support/wedge.ts';
 
 // These run the deployment's own bundle, from a timer through Azure's SDKs and the API server to what is ingested.
 
-const [bed, azurite] = await Promise.all([startBed({ crds: [...ENO_CRDS, ...PULUMI_CRDS] }), startAzurite()]);
-afterAll(() => azurite.stop());
+const [bed, azurite] = await Promise.all([
+  startBed({ fewKinds: true, crds: [...ENO_CRDS, ...PULUMI_CRDS] }),
+  emptyStorage(),
+]);
 const { admin, proxy } = bed;
 const azure = await startAzure(bed);
 const pulumi = await startPulumi(bed);
@@ -63,7 +65,7 @@ function plantOrphans(count: number) {
 }
 
 /** Runs `work` in an app of its own, on the same storage. Returns what it logged. */
-async function inAnotherApp(settings: object, work: Parameters<Host['invoke']>[1]) {
+async function inAnotherApp(settings: object, work: Parameters<AzureHost['invoke']>[1]) {
   const lines: string[] = [];
   const record = (line: string) => void lines.push(line);
   await new AzureHost({ ...process.env, ...settings }).invoke({ info: record, warn: record, error: record }, work);

@@ -1,17 +1,14 @@
 import { writeFileSync } from 'node:fs';
 import { afterAll, beforeEach, expect, test } from 'vitest';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { cli } from '../support/cli.ts';
 import { startProxy } from '../support/proxy.ts';
 import { scratchFile } from '../support/scratch.ts';
 
-const azurite = await startAzurite();
+const azurite = await emptyStorage();
 const proxy = await startProxy(new URL(azurite.blobUrl).origin);
-afterAll(() => {
-  proxy.close();
-  return azurite.stop();
-});
+afterAll(() => proxy.close());
 const store = new BlobStore(azurite.blobs);
 
 const configOf = (mode: string) => `state: ${proxy.url}/devstoreaccount1\njobs:\n  node-health: { mode: ${mode} }\n`;

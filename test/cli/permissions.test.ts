@@ -1,16 +1,13 @@
-import { appendFileSync } from 'node:fs';
 import pMap from 'p-map';
 import { beforeEach, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import type { Caretaker } from '../../lib/fleet/caretaker.ts';
-import { examineCluster } from '../../lib/operations/doctor.ts';
 import { rbacResource, readRoles } from '../../lib/operations/role-changes.ts';
 import { MINUTE } from '../../lib/base/time.ts';
 import { SYMPHONIES } from '../../lib/jobs/inventory-gc/eno.ts';
 import { kubeconfigText } from '../../lib/sandbox/control-plane.ts';
 import { freePort } from '../../lib/sandbox/daemons.ts';
 import { ENO_CRDS, inventorySecret, symphony } from '../../lib/sandbox/fixtures/eno.ts';
-import { GARDENER_CRDS, OLD_SEED, plantOrphan, plantStuckNamespace } from '../../lib/sandbox/fixtures/gardener.ts';
+import { GARDENER_CRDS, plantOrphan, plantStuckNamespace } from '../../lib/sandbox/fixtures/gardener.ts';
 import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { StandIns } from '../support/gardener-stand-ins.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
@@ -24,57 +21,12 @@ import { scratchFile } from '../support/scratch.ts';
 import { stepThrough, VirtualClock, watchState } from '../support/steps.ts';
 import { plantWedge } from '../support/wedge.ts';
 import { EXPIRED, sample } from '../support/workloads.ts';
+import { grantingOn, jobsIn, withoutSecrets } from './granting.ts';
 
 const bed = await startBed({ crds: [...ENO_CRDS, ...PULUMI_CRDS, ...GARDENER_CRDS], controllers: true });
 const { admin, plane } = bed;
 const pulumi = await startPulumi(bed);
-
-const SETTINGS = {
-  'inventory-gc': { upstreams: [{ namespace: 'default' }] },
-  'node-health': {},
-  'pulumi-updates': {},
-  'stuck-namespaces': { after: 0 },
-  teardown: { seedName: OLD_SEED, garden: 'test' },
-  expiry: {},
-  unused: {},
-};
-const ALL = Object.keys(SETTINGS);
-
-/** The named jobs in one mode, and the rest off. */
-function jobsIn(mode: string, names = ALL) {
-  return Object.fromEntries(
-    Object.entries(SETTINGS).map(([job, settings]) => [
-      job,
-      names.includes(job) ? { ...settings, mode } : { mode: 'off' },
-    ]),
-  );
-}
-
-async function detailsOf(wanted: string, caretaker: Caretaker) {
-  // Its own requests are not the job's.
-  const before = bed.proxy.requests.length;
-  const checks = await examineCluster(caretaker, { cluster: caretaker.clusters[0]! });
-  bed.proxy.requests.length = before;
-  return checks.filter(({ status }) => status === wanted).map(({ detail }) => detail);
-}
-const failures = (jobs: object) => detailsOf('failed', bed.caretaker(jobs, { unprivileged: true }));
-
-const withoutSecrets = (caretaker: Caretaker) => ({
-  ...caretaker,
-  clusters: caretaker.clusters.map((cluster) => ({ ...cluster, readSecrets: false })),
-});
-
-/** Gives the user `caretaker` what `rbac --apply` does for these jobs, and nothing else. */
-async function grant(jobs: object, { readSecrets = true } = {}) {
-  const config = bed.configFile(jobs);
-  appendFileSync(config, `readSecrets: ${readSecrets}\n`);
-  const { status, stderr } = await cli(['rbac', '--user', 'caretaker', '--apply', '--config', config]);
-  expect(status).toBe(0);
-  const user = bed.caretaker(jobs, { unprivileged: true });
-  await expect.poll(() => detailsOf('failed', readSecrets ? user : withoutSecrets(user))).toEqual([]);
-  const roles = (await readRoles(admin.reader)).filter(({ rules }) => rules);
-  return { stderr, roles, rules: roles.flatMap(({ rules }) => rules ?? []) };
-}
+const { detailsOf, failures, grant } = grantingOn(bed);
 
 /** A caretaker that has only the roles for one job, enforcing. */
 async function leastPrivileged(job: string) {
@@ -148,21 +100,6 @@ test.runIf(HAS_CONTROLLERS)('a teardown finishes with only its own roles', async
   });
   expect([ending, refusals()]).toEqual(['succeeded', []]);
 });
-
-test('with any one rule removed, doctor names it', async () => {
-  const jobs = jobsIn('enforce');
-  for (const { kind, metadata, rules } of (await grant(jobs)).roles) {
-    for (const rule of rules!) {
-      await admin.patch(rbacResource(kind), metadata, { rules: rules!.filter((other) => other !== rule) });
-      const name = rule.resources[0] === '*' ? 'every kind' : rule.resources[0]!.split('/')[0];
-      await expect
-        .poll(() => failures(jobs))
-        .toContainEqual(expect.stringContaining(`May not ${rule.verbs[0]} ${name}`));
-      bed.proxy.reset();
-    }
-    await admin.patch(rbacResource(kind), metadata, { rules });
-  }
-}, 400_000);
 
 test('rbac warns of each rule that can read Secrets, and of no other', async () => {
   const { stdout, stderr } = await cli(['rbac', '--config', bed.configFile(jobsIn('observe', ['inventory-gc']))]);

@@ -1,9 +1,9 @@
 import { renameSync, rmSync, writeFileSync } from 'node:fs';
 import fc from 'fast-check';
-import { afterAll, beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { findJob, SWEEP_JOBS } from '../../lib/jobs/index.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { sweep } from '../support/bed.ts';
 import { startCli } from '../support/cli.ts';
 import { isWrite } from '../support/proxy.ts';
@@ -11,8 +11,7 @@ import { isClosingEvent } from './faults.ts';
 import { startSweepIncidents } from './sweep-incidents.ts';
 import { ageLocks, beginTrial } from './trial.ts';
 
-const [{ bed, incidents }, azurite] = await Promise.all([startSweepIncidents(), startAzurite()]);
-afterAll(() => azurite.stop());
+const [{ bed, incidents }, azurite] = await Promise.all([startSweepIncidents(), emptyStorage()]);
 const { proxy } = bed;
 
 describe.each(incidents)('a sweep by $name', (incident) => {

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import path from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import pMap from 'p-map';
-import { afterAll, beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
 import { stringify } from 'yaml';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { HOUR, MINUTE, SECOND } from '../../lib/base/time.ts';
@@ -11,24 +11,23 @@ import { SWEEP_JOBS } from '../../lib/jobs/index.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
 import { startAzure } from '../support/azure.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { startBed, sweep } from '../support/bed.ts';
 import { cli } from '../support/cli.ts';
 import { parseConfig } from '../support/config.ts';
-import { loadFunctionApp } from '../support/functions-host.ts';
+import { loadSourceApp } from '../support/function-app.ts';
 import { startReceiver } from '../support/receivers.ts';
 import { scratchFile, scratchFolder } from '../support/scratch.ts';
 import { startServe } from '../support/serve.ts';
 import { EXPIRED, sample } from '../support/workloads.ts';
 
 const NAMES = ['east', 'west', 'north'];
-const [azurite, ...beds] = await Promise.all([startAzurite(), startBed(), startBed(), startBed()]);
-afterAll(() => azurite.stop());
-const azure = await startAzure(beds[0]);
+const [azurite, beds] = await Promise.all([emptyStorage(), pMap(NAMES, () => startBed({ fewKinds: true }))]);
+const azure = await startAzure(beds[0]!);
 Object.assign(process.env, azure.appSettings, azure.insightsSettings, {
   AzureWebJobsStorage: azurite.connectionString,
 });
-const host = await loadFunctionApp(() => import('../../lib/hosts/azure/index.ts'));
+const host = await loadSourceApp();
 
 const ALL_OFF = Object.fromEntries(SWEEP_JOBS.map(({ name }) => [name, { mode: 'off' }]));
 // The cluster that floods comes last, so that the others cannot rely on its having gone first.

@@ -10,16 +10,15 @@ import { installCrds } from '../../lib/sandbox/crds.ts';
 import { ENO_CRDS, inventorySecret, symphony } from '../../lib/sandbox/fixtures/eno.ts';
 import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { startBed } from '../support/bed.ts';
 import { startDurable } from '../support/durable.ts';
-import { loadFunctionApp } from '../support/functions-host.ts';
+import { loadSourceApp } from '../support/function-app.ts';
 import { startProxy } from '../support/proxy.ts';
 import { storedRecords } from '../support/records.ts';
 import { plantWedge } from '../support/wedge.ts';
 
-const [bed, azurite] = await Promise.all([startBed({ crds: ENO_CRDS }), startAzurite()]);
-afterAll(() => azurite.stop());
+const [bed, azurite] = await Promise.all([startBed({ fewKinds: true, crds: ENO_CRDS }), emptyStorage()]);
 const { admin, proxy } = bed;
 const store = new BlobStore(azurite.blobs);
 await admin.create(SYMPHONIES, symphony('default', 'main'));
@@ -27,10 +26,11 @@ await admin.create(SYMPHONIES, symphony('default', 'main'));
 const blobOrigin = new URL(azurite.blobUrl).origin;
 const storage = await startProxy(blobOrigin);
 afterAll(() => storage.close());
-process.env.AzureWebJobsStorage = azurite.connectionString.replace(blobOrigin, storage.url);
-process.env.CARETAKER_KUBECONFIG_TEST = readFileSync(bed.kubeconfig, 'utf8');
-process.env.CARETAKER_KUBECONFIG_EXEC = kubeconfigText(proxy.url, bed.plane.tls.cert, { exec: { command: 'true' } });
-const host = await loadFunctionApp(() => import('../../lib/hosts/azure/index.ts'));
+const host = await loadSourceApp({
+  AzureWebJobsStorage: azurite.connectionString.replace(blobOrigin, storage.url),
+  CARETAKER_KUBECONFIG_TEST: readFileSync(bed.kubeconfig, 'utf8'),
+  CARETAKER_KUBECONFIG_EXEC: kubeconfigText(proxy.url, bed.plane.tls.cert, { exec: { command: 'true' } }),
+});
 const durable = await startDurable(host);
 afterAll(() => durable.close());
 

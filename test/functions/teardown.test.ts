@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, expect, test, vi } from 'vitest';
+import { afterAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { findJob, WORKFLOW_JOBS } from '../../lib/jobs/index.ts';
 import { approveTeardown, planTeardown } from '../../lib/operations/teardown.ts';
@@ -11,25 +11,25 @@ import { StandIns } from '../support/gardener-stand-ins.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { cancelWork, inspectWork, startWork } from '../../lib/service/workflows/instances.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { HAS_CONTROLLERS, startBed } from '../support/bed.ts';
 import { startDurable } from '../support/durable.ts';
-import { loadFunctionApp } from '../support/functions-host.ts';
+import { loadSourceApp } from '../support/function-app.ts';
 
-const [bed, azurite] = await Promise.all([startBed({ crds: GARDENER_CRDS, controllers: true }), startAzurite()]);
+const [bed, azurite] = await Promise.all([
+  startBed({ fewKinds: true, crds: GARDENER_CRDS, controllers: true }),
+  emptyStorage(),
+]);
 const { admin } = bed;
 const store = new BlobStore(azurite.blobs);
 
-process.env.AzureWebJobsStorage = azurite.connectionString;
-process.env.CARETAKER_KUBECONFIG_TEST = readFileSync(bed.kubeconfig, 'utf8');
-const host = await loadFunctionApp(() => import('../../lib/hosts/azure/index.ts'));
+const host = await loadSourceApp({
+  AzureWebJobsStorage: azurite.connectionString,
+  CARETAKER_KUBECONFIG_TEST: readFileSync(bed.kubeconfig, 'utf8'),
+});
 const durable = await startDurable(host);
 const { engine } = durable;
-afterAll(async () => {
-  vi.useRealTimers();
-  durable.close();
-  await azurite.stop();
-});
+afterAll(() => durable.close());
 
 test.runIf(HAS_CONTROLLERS)(
   'a durable teardown runs once, can be cancelled and started again, and bears repeated steps',

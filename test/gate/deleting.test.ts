@@ -21,6 +21,11 @@ const CLUSTER_ROLES = kindOf('rbac.authorization.k8s.io/v1', 'ClusterRole');
 const KEPT = { annotations: { 'caretaker/keep': 'true' } };
 const MEGABYTE = { data: { text: 'x'.repeat(1_000_000) }, binaryData: null };
 const times = (count: number) => Array.from({ length: count }, (_, index) => index);
+/** Every later sweep in this file would read them again. */
+const removeLargeAfterTest = (namespace: string, count: number) =>
+  onTestFinished(async () => {
+    await pMap(times(count), (index) => admin.delete(CONFIG_MAPS, { namespace, name: `large-${index}` }));
+  });
 const isDelete = ({ method, query }: Seen) => method === 'DELETE' && !query.dryRun;
 
 describe.runIf(HAS_CONTROLLERS)('dependents', () => {
@@ -204,6 +209,7 @@ describe.runIf(HAS_CONTROLLERS)('backups', () => {
 
   test('a namespace over the limit is held, once, and the rest of the run goes on', async () => {
     const { namespace, caretaker, plant, doom, expire, due, isThere } = await scene({ maxBackupSize: '2Mi' });
+    removeLargeAfterTest(namespace, 3);
     for (const index of times(3)) await plant('ConfigMap', `large-${index}`, {}, MEGABYTE);
     await doom();
     await admin.create(CONFIG_MAPS, { metadata: { namespace: 'default', name: 'small', ...due } });
@@ -218,6 +224,7 @@ describe.runIf(HAS_CONTROLLERS)('backups', () => {
 
   test('large objects are read in small pages, stored compressed in bounded parts, and come back', async () => {
     const { namespace, caretaker, plant, expireNamespace, restore } = await scene();
+    removeLargeAfterTest(namespace, 20);
     await pMap(times(20), (index) => plant('ConfigMap', `large-${index}`, {}, MEGABYTE), { concurrency: 4 });
     const runId = await expireNamespace();
     const pages = proxy.requests.filter((request) => request.path.endsWith(`${namespace}/configmaps`));

@@ -14,7 +14,7 @@ import { type CaretakerOptions, startBed, sweep } from '../support/bed.ts';
 import { storedRecords, storedText } from '../support/records.ts';
 import { scratchFolder } from '../support/scratch.ts';
 
-const bed = await startBed({ crds: ENO_CRDS });
+const bed = await startBed({ fewKinds: true, crds: ENO_CRDS });
 const { admin, proxy } = bed;
 await admin.create(SYMPHONIES, symphony('default', 'main'));
 

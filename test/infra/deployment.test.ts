@@ -10,11 +10,11 @@ import { CONTAINERS } from '../../lib/store/store.ts';
 import { OWNER_TAG } from '../../scripts/deployment-checks.ts';
 import { bicep } from '../support/bicep.ts';
 import { loadPackagedApp } from '../support/deployment.ts';
-import { loadFunctionApp } from '../support/functions-host.ts';
+import { loadSourceApp } from '../support/function-app.ts';
 import { has } from '../support/programs.ts';
 import { scratchFile } from '../support/scratch.ts';
 
-const source = await loadFunctionApp(() => import('../../lib/hosts/azure/index.ts'));
+const source = await loadSourceApp();
 const packaged = await loadPackagedApp();
 
 const bindingsOf = ({ functions }: typeof source) =>

@@ -8,13 +8,18 @@ import { resolveEndpoint } from '../../lib/fleet/endpoints.ts';
 import { Connection } from '../../lib/kube/connection.ts';
 import { Admin } from '../../lib/sandbox/admin.ts';
 import { startBed } from '../support/bed.ts';
-import { CLI } from '../support/cli.ts';
+import { AUTHORITY, FOR_LOOPBACK, issue } from '../support/certificates.ts';
+import { CLI, cli } from '../support/cli.ts';
 import { findKubectl } from '../support/kubectl.ts';
 import { scratchFile, scratchFolder } from '../support/scratch.ts';
-import { AUTHORITY, FOR_LOOPBACK, issue, serversBefore } from './servers.ts';
+import { serversBefore } from './servers.ts';
 
 const client = await issue('by-certificate', [{ name: 'extKeyUsage', clientAuth: true }]);
-const { plane } = await startBed({ apiServerFlags: { 'client-ca-file': scratchFile('ca.crt', client.cert) } });
+// The server makes a certificate of its own, with RSA, as most clusters have.
+const { plane } = await startBed({
+  tls: undefined,
+  apiServerFlags: { 'client-ca-file': scratchFile('ca.crt', client.cert) },
+});
 const servers = serversBefore(plane);
 const root = await issue('root', AUTHORITY);
 const [intermediate, sibling] = [await issue('ours', AUTHORITY, root), await issue('sibling', AUTHORITY, root)];
@@ -67,15 +72,22 @@ describe.concurrent('kubectl and the built CLI agree', async () => {
 
   async function judge(setup: Setup) {
     const { file, env, wrapper = [] } = typeof setup === 'string' ? ({ file: setup } as Exclude<Setup, string>) : setup;
-    const options = { env: { ...process.env, HOME: scratchFolder(), ...env } };
+    const options = { env: { HOME: scratchFolder(), ...env } };
+    const flags = file ? ['--kubeconfig', file] : [];
     const run = (...command: string[]) =>
       new Promise<string>((resolve) => {
-        const [program, ...args] = [...wrapper, ...command, ...(file ? ['--kubeconfig', file] : [])];
-        execFile(program!, args, options, (_, stdout, stderr) => resolve(stdout + stderr)).stdin!.end();
+        const [program, ...args] = [...wrapper, ...command, ...flags];
+        execFile(program!, args, { env: { ...process.env, ...options.env } }, (_, stdout, stderr) =>
+          resolve(stdout + stderr),
+        ).stdin!.end();
       });
     const kubectl = await findKubectl();
     const theirs = await run(kubectl, 'auth', 'whoami', '-o', 'jsonpath=<{.status.userInfo.username}>');
-    const ours = await run(process.execPath, CLI, 'sweep', 'stuck-namespaces', '-o', 'json');
+    const sweep = ['sweep', 'stuck-namespaces', '-o', 'json'];
+    const ours =
+      wrapper.length > 0
+        ? await run(process.execPath, CLI, ...sweep)
+        : await cli([...sweep, ...flags], options).then(({ stdout, stderr }) => stdout + stderr);
     const users = {
       kubectl: /^<(.+?)>/.exec(theirs)?.[1] ?? REFUSED,
       caretaker: /User \\"(.+?)\\" cannot list/.exec(ours)?.[1] ?? REFUSED,

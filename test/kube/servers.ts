@@ -3,20 +3,10 @@ import https from 'node:https';
 import net from 'node:net';
 import type { Duplex } from 'node:stream';
 import tls from 'node:tls';
-import { generate } from 'selfsigned';
 import { afterAll } from 'vitest';
 import type { ControlPlane } from '../../lib/sandbox/control-plane.ts';
 import { listen } from '../../lib/sandbox/daemons.ts';
-
-export type Certificate = { cert: string; private: string };
-
-export const AUTHORITY = [{ name: 'basicConstraints', cA: true }];
-export const FOR_LOOPBACK = [{ name: 'subjectAltName', altNames: [{ type: 7, ip: '127.0.0.1' }] }];
-
-export function issue(name: string, extensions, signer?: Certificate): Promise<Certificate> {
-  const ca = signer && { cert: signer.cert, key: signer.private };
-  return generate([{ name: 'commonName', value: name }], { algorithm: 'sha256', extensions, ca });
-}
+import type { Certificate } from '../support/certificates.ts';
 
 /**
  * Proxies and fronts on loopback, for one test file. Whatever address a client asks a proxy for, it is joined to this

@@ -3,7 +3,7 @@ import https from 'node:https';
 import net from 'node:net';
 import { expect, onTestFinished, test } from 'vitest';
 import { listen } from '../../lib/sandbox/daemons.ts';
-import { issue } from '../kube/servers.ts';
+import { issue } from '../support/certificates.ts';
 import { cli } from '../support/cli.ts';
 import { SECRET } from '../support/receivers.ts';
 import { scratchFile } from '../support/scratch.ts';

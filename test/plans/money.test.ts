@@ -12,7 +12,7 @@ import {
   VOLUME_CLAIMS,
   VOLUMES,
 } from '../../lib/kube/resources.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { HAS_CONTROLLERS, startBed } from '../support/bed.ts';
 import { CHROMIUM, launchBrowser } from '../support/browser.ts';
 import { cli } from '../support/cli.ts';
@@ -21,11 +21,11 @@ import { scratchFile, scratchFolder } from '../support/scratch.ts';
 import { denyDeletes } from '../support/webhook.ts';
 import { EXPIRED } from '../support/workloads.ts';
 
-const [bed, azurite] = await Promise.all([startBed({ fewKinds: true, controllers: true }), startAzurite()]);
+const [bed, azurite] = await Promise.all([startBed({ fewKinds: true, controllers: true }), emptyStorage()]);
 const hosts = [await startAzureHost(bed, azurite), await startProcessHost(bed)];
 const { admin } = bed;
 const browser = CHROMIUM ? await launchBrowser() : undefined;
-afterAll(() => Promise.all([browser?.close(), azurite.stop()]));
+afterAll(() => browser?.close());
 
 const PRICES =
   'prices: { currency: EUR, cpu: 20, memory: 3, loadBalancer: 4, storage: { default: 0.10, premium: 0.15 } }';

@@ -1,23 +1,25 @@
-import { afterAll, afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { MINUTE } from '../../lib/base/time.ts';
 import { MANAGED_RESOURCES } from '../../lib/jobs/teardown/gardener.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { GARDENER_CRDS, OLD_SEED, plantRelease } from '../../lib/sandbox/fixtures/gardener.ts';
 import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { ROUTES } from '../../lib/service/api/routes.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { startBed } from '../support/bed.ts';
 import { startAzureHost, startProcessHost } from '../support/hosts.ts';
 import { openApiOf } from '../support/openapi.ts';
 import { startPulumi } from '../support/pulumi.ts';
 import { EXPIRED, sample } from '../support/workloads.ts';
 
-const [bed, azurite] = await Promise.all([startBed({ crds: [...GARDENER_CRDS, ...PULUMI_CRDS] }), startAzurite()]);
+const [bed, azurite] = await Promise.all([
+  startBed({ fewKinds: true, crds: [...GARDENER_CRDS, ...PULUMI_CRDS] }),
+  emptyStorage(),
+]);
 const { admin, proxy } = bed;
 const pulumi = await startPulumi(bed);
 const azure = await startAzureHost(bed, azurite);
 const hosts = [azure, await startProcessHost(bed)];
-afterAll(() => azurite.stop());
 
 const JOBS = {
   expiry: { mode: 'enforce' },

@@ -1,25 +1,21 @@
 import { readFileSync, statSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
 import { afterEach, expect, onTestFinished, test } from 'vitest';
-import { MINUTE } from '../../lib/base/time.ts';
 import { SWEEP_JOBS } from '../../lib/jobs/index.ts';
-import { MANAGED_RESOURCES } from '../../lib/jobs/teardown/gardener.ts';
-import { CONFIG_MAPS, NAMESPACES } from '../../lib/kube/resources.ts';
-import { GARDENER_CRDS, OLD_SEED, plantRelease } from '../../lib/sandbox/fixtures/gardener.ts';
+import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
+import { GARDENER_CRDS } from '../../lib/sandbox/fixtures/gardener.ts';
 import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
-import { HAS_CONTROLLERS, startBed } from '../support/bed.ts';
+import { startBed } from '../support/bed.ts';
 import { cli } from '../support/cli.ts';
 import { isWrite } from '../support/proxy.ts';
-import { ago, startPulumi, STOPPED } from '../support/pulumi.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { logLines, startServe, TOKEN } from '../support/serve.ts';
 import { EXPIRED, sample } from '../support/workloads.ts';
 
 const bed = await startBed({ crds: [...GARDENER_CRDS, ...PULUMI_CRDS], controllers: true });
 const { admin, proxy } = bed;
-const pulumi = await startPulumi(bed);
 
 const ALL_OFF = Object.fromEntries(SWEEP_JOBS.map(({ name }) => [name, { mode: 'off' }]));
 const EXPIRY = { ...ALL_OFF, expiry: { mode: 'enforce', kinds: ['configmaps'] } };
@@ -123,47 +119,3 @@ test('SIGTERM records the write in flight and exits with 0, and retention remove
   expect([entries, await isThere()]).toMatchObject([[{ object: DUE, outcome: 'done' }], false]);
   expect(await store.list('backups', '')).toEqual([expect.not.stringContaining('old.jsonl')]);
 });
-
-test.runIf(HAS_CONTROLLERS)(
-  'after kill -9 in the middle of a watch and of a teardown, a restart finishes both',
-  async () => {
-    const config = bed.configFile({
-      ...ALL_OFF,
-      'pulumi-updates': { mode: 'enforce', pollInterval: '1s' },
-      teardown: { mode: 'enforce', seedName: OLD_SEED, garden: 'test', releaseAfter: 0 },
-    });
-    const run = await pulumi.running('web', ago(31 * MINUTE));
-    const { namespace } = await plantRelease(admin, 'shoot--dev--web');
-    const first = await startServe(onTestFinished, ['--config', config]);
-
-    // The watch has deleted the pod and waits for the operator. The teardown dies with its first write unanswered.
-    const watches = async ({ api } = first) => (await api('GET', 'watches')).body.watches;
-    await expect.poll(watches).toMatchObject([{ status: { verdict: 'stopping' } }]);
-    const [watch] = await watches();
-    const teardown = (more = {}) => first.api('POST', 'teardowns', { cluster: 'test', namespace, ...more });
-    const approval = { apply: true, plan: (await teardown()).body.hash };
-    proxy.once(
-      (request) => isWrite(request) && request.path.includes(namespace),
-      async () => {
-        first.child.kill('SIGKILL');
-        await first.ended;
-        return 'reset' as const;
-      },
-    );
-    const { id, startedAt } = (await teardown(approval)).body.teardown;
-    await first.ended;
-    expect(await admin.names(MANAGED_RESOURCES, { namespace })).not.toEqual([]);
-
-    const second = await startServe(onTestFinished, ['--config', config]);
-    expect(await run.reactToDeletion(Date.now())).toBe(true);
-    await expect
-      .poll(() => watches(second))
-      .toMatchObject([{ id: watch.id, startedAt: watch.startedAt, runtime: 'succeeded' }]);
-    await expect
-      .poll(async () => (await second.api('GET', `teardowns/${id}`)).body)
-      .toMatchObject({ startedAt, runtime: 'succeeded', status: { verdict: 'finished' } });
-    expect(await pulumi.stateOf(run)).toBe(STOPPED);
-    expect(await admin.get(NAMESPACES, { name: namespace })).toBeUndefined();
-    expect(pulumi.writes().filter((write) => write.startsWith('DELETE pods/'))).toHaveLength(1);
-  },
-);

@@ -1,30 +1,9 @@
-import { existsSync } from 'node:fs';
 import { createServer } from 'node:net';
-import path from 'node:path';
-import { afterAll, describe, test } from 'vitest';
-import { stringify } from 'yaml';
-import { SECOND } from '../../lib/base/time.ts';
-import { SWEEP_JOBS } from '../../lib/jobs/index.ts';
+import { describe, test } from 'vitest';
 import { listen } from '../../lib/sandbox/daemons.ts';
-import { startAzurite } from '../support/azurite.ts';
-import { scratchFile, scratchFolder } from '../support/scratch.ts';
-import { logLines, spawnServe, startServe } from '../support/serve.ts';
-
-// Every job is off, so no cluster is needed. The tests run side by side, since most of them wait for a lock.
-
-const jobs = Object.fromEntries(SWEEP_JOBS.map(({ name }) => [name, { mode: 'off' }]));
-const CONFIG = scratchFile(
-  'caretaker.yaml',
-  stringify({ jobs, clusters: [{ name: 'test', kubeconfig: { path: 'none' } }] }),
-);
-const onNewStore = () => ['--config', CONFIG, '--state', path.join(scratchFolder(), 'store')];
-const lastError = ({ status, stderr }: { status: number | null; stderr: string }) => ({
-  status,
-  ...logLines(stderr).at(-1),
-});
-
-const azurite = await startAzurite();
-afterAll(() => azurite.stop());
+import { scratchFile } from '../support/scratch.ts';
+import { spawnServe, startServe } from '../support/serve.ts';
+import { CONFIG, lastError, onNewStore } from './idle-serve.ts';
 
 describe.concurrent('the lock on the store', () => {
   test('a second serve exits and names the first, which goes on', async ({ expect, onTestFinished }) => {
@@ -38,49 +17,6 @@ describe.concurrent('the lock on the store', () => {
       message: expect.stringMatching(`Another "caretaker serve" holds the store .*: process ${first.child.pid} on `),
     });
     expect((await first.api('GET', 'pauses')).body.pauses).toMatchObject([{ reason: 'kept' }]);
-  });
-
-  test.for([
-    ['a folder', onNewStore],
-    ['Azure Blob', () => ['--config', CONFIG, '--state', azurite.blobUrl]],
-  ] as const)('in %s, a restart waits out the lock of a process that was killed', async ([, store], context) => {
-    const { expect, onTestFinished } = context;
-    const args = store();
-    const first = await startServe(onTestFinished, args);
-    await first.api('POST', 'pauses', { reason: 'kept' });
-    first.child.kill('SIGKILL');
-    const second = await startServe(onTestFinished, args);
-    expect((await second.api('GET', 'pauses')).body.pauses).toMatchObject([{ reason: 'kept' }]);
-  });
-
-  test('a holder that was stopped and replaced exits when it wakes, and leaves the lock alone', async ({
-    expect,
-    onTestFinished,
-  }) => {
-    const args = onNewStore();
-    const first = await startServe(onTestFinished, args);
-    first.child.kill('SIGSTOP');
-    const second = await startServe(onTestFinished, args);
-    first.child.kill('SIGCONT');
-    expect(lastError(await first.ended)).toMatchObject({ status: 1, message: expect.stringContaining('was lost') });
-    expect(existsSync(path.join(args.at(-1)!, 'state/serve/lock.lock'))).toBe(true);
-    second.child.kill('SIGTERM');
-    expect(await second.ended).toMatchObject({ status: 0 });
-  });
-
-  test('a holder that was stopped for longer than its lock lasts, and not replaced, goes on', async ({
-    expect,
-    onTestFinished,
-  }) => {
-    const { child, api, ended } = await startServe(onTestFinished, onNewStore());
-    const pass = (time: number) => new Promise((resolve) => setTimeout(resolve, time));
-    child.kill('SIGSTOP');
-    await pass(12 * SECOND);
-    child.kill('SIGCONT');
-    await pass(3 * SECOND);
-    expect((await api('GET', 'health')).status).toBe(200);
-    child.kill('SIGTERM');
-    expect(await ended).toMatchObject({ status: 0 });
   });
 });
 

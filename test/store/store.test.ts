@@ -3,7 +3,7 @@ import { readdirSync, statSync } from 'node:fs';
 import path from 'node:path';
 import { BlobServiceClient } from '@azure/storage-blob';
 import fc from 'fast-check';
-import { afterAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import * as z from 'zod';
 import { HOUR } from '../../lib/base/time.ts';
 import { freePort } from '../../lib/sandbox/daemons.ts';
@@ -11,11 +11,10 @@ import { BLOB_CLIENT_OPTIONS, BlobStore } from '../../lib/azure/blob-store.ts';
 import { readDocument, updateDocument } from '../../lib/store/documents.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
 import { keySegment, type Store, StoreError } from '../../lib/store/store.ts';
-import { startAzurite } from '../support/azurite.ts';
+import { emptyStorage } from '../support/storage.ts';
 import { scratchFile, scratchFolder } from '../support/scratch.ts';
 
-const azurite = await startAzurite();
-afterAll(() => azurite.stop());
+const azurite = await emptyStorage();
 const folder = scratchFolder();
 const bytes = (text: string) => Buffer.from(text);
 

@@ -60,6 +60,7 @@ const SPARE_APIS = [
  */
 export async function startBed({ crds = [], fewKinds, ...options }: BedOptions = {}) {
   const plane = await startControlPlane(inject('tools'), {
+    tls: inject('tls'),
     ...options,
     crds: preferRealCrds(crds),
     apiServerFlags: {

@@ -25,7 +25,7 @@ const idle = new Set<ChildProcess>();
 
 /** Runs the bundled command to its end. A process that has run an earlier one serves, unless Node itself is given options. */
 export async function cli(args: string[], options: CliOptions = {}) {
-  const configuresNode = options.nodeArgs ?? Object.keys(options.env ?? {}).some((name) => name.startsWith('NODE_'));
+  const configuresNode = options.nodeArgs ?? Object.keys(options.env ?? {}).some((name) => /^(NODE|SSL)_/.test(name));
   if (configuresNode) return startCli(args, options).ended;
 
   const [child = startCliProcess()] = idle;

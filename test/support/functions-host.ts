@@ -22,29 +22,41 @@ export type TypedData = Record<string, unknown>;
 
 export type FunctionsHost = Awaited<ReturnType<typeof loadFunctionApp>>;
 
-/** `load` imports the app. Set the app's settings in `process.env` first; an app loads once in a test file. */
-export async function loadFunctionApp(load: () => Promise<unknown>) {
-  const functions = new Map<string, Registered>();
-  const hooks: { name: string; callback: (context: object) => unknown }[] = [];
-  const logs: { level: string; message: string }[] = [];
-  /** What the host supplies for input bindings other than the trigger, by the binding's type. */
-  const inputs = new Map<string, TypedData>();
-  let model;
-
+/** Sets up what the host's worker supplies, once in a process, since the SDK keeps it and sends its model only once. */
+function startWorker() {
+  const worker = { app: newApp(), model: undefined };
   const core = {
     version: '3.0.0',
     hostVersion: '4.0.0',
-    setProgrammingModel: (programmingModel) => (model = programmingModel),
-    getProgrammingModel: () => model,
-    registerFunction: (metadata, handler) => functions.set(metadata.name, { ...metadata, handler }),
-    registerHook: (name, callback) => ({ dispose: () => undefined, index: hooks.push({ name, callback }) }),
-    log: (level, _category, message) => logs.push({ level, message }),
+    setProgrammingModel: (model) => (worker.model = model),
+    getProgrammingModel: () => worker.model,
+    registerFunction: (metadata, handler) => worker.app.functions.set(metadata.name, { ...metadata, handler }),
+    registerHook: (name, callback) => ({ dispose: () => undefined, index: worker.app.hooks.push({ name, callback }) }),
+    log: (level, _category, message) => worker.app.logs.push({ level, message }),
   };
   const loadModule = Reflect.get(Module, '_load');
   Reflect.set(Module, '_load', (request, ...rest) =>
     request === '@azure/functions-core' ? core : loadModule(request, ...rest),
   );
+  return worker;
+}
+
+const newApp = () => ({
+  functions: new Map<string, Registered>(),
+  hooks: [] as { name: string; callback: (context: object) => unknown }[],
+  logs: [] as { level: string; message: string }[],
+});
+
+const thisProcess: { functionsWorker?: ReturnType<typeof startWorker> } = globalThis;
+
+/** `load` imports the app. Set the app's settings in `process.env` first. */
+export async function loadFunctionApp(load: () => Promise<unknown>) {
+  const worker = (thisProcess.functionsWorker ??= startWorker());
+  const { functions, hooks, logs } = (worker.app = newApp());
   await load();
+  const { model } = worker;
+  /** What the host supplies for input bindings other than the trigger, by the binding's type. */
+  const inputs = new Map<string, TypedData>();
 
   function triggerOf(name: string): Binding {
     return Object.values(functions.get(name)!.bindings).find(({ type }) => type.endsWith('Trigger'))!;
@@ -60,7 +72,7 @@ export async function loadFunctionApp(load: () => Promise<unknown>) {
       invocationId: randomUUID(),
       request: { inputData, triggerMetadata },
       metadata: { name, bindings },
-      log: core.log,
+      log: (level, _category, message) => logs.push({ level, message }),
     });
     const { context, inputs: args } = await invocation.getArguments();
     return invocation.getResponse(context, await invocation.invokeFunction(context, args, handler));

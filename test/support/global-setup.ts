@@ -1,8 +1,9 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
 import type { TestProject } from 'vitest/node';
 import { attempt } from '../../lib/base/errors.ts';
 import { CATALOG, type ProgramName } from '../../lib/sandbox/catalog.ts';
 import { findTools, obtain, type Tools } from '../../lib/sandbox/tools.ts';
+import { issueForLoopback } from './certificates.ts';
 
 /** A program's path, or else why it is missing and how to get it. */
 export type Found = { file: string; lack?: undefined } | { file?: undefined; lack: string };
@@ -11,12 +12,17 @@ declare module 'vitest' {
   interface ProvidedContext {
     tools: Tools;
     minorVersion: number;
+    tls: { cert: string; key: string };
     programs: Record<ProgramName, Found>;
   }
 }
 
 /** Everything is fetched here, since the processes that run the tests may not leave loopback. */
 export default async function setup(project: TestProject) {
+  // On Linux a server that a request wakes would take the core from its client at once. Under this policy, which every
+  // process of the run inherits, it waits its turn, and the run costs a fifth less. Elsewhere there is no chrt.
+  spawnSync('chrt', ['--batch', '--pid', '0', String(process.pid)]);
+
   const search = { env: process.env, log: console };
   async function find(name: ProgramName): Promise<Found> {
     const result = await attempt(obtain(name, search));
@@ -27,6 +33,7 @@ export default async function setup(project: TestProject) {
   const browser = process.env.CARETAKER_TEST_CHROMIUM;
   project.provide('tools', tools);
   project.provide('minorVersion', Number(/v1\.(\d+)/.exec(String(execFileSync(tools.apiServer, ['--version'])))?.[1]));
+  project.provide('tls', await issueForLoopback());
   project.provide('programs', {
     'kube-apiserver': { file: tools.apiServer },
     'kube-controller-manager': tools.controllerManager

@@ -14,7 +14,7 @@ import { FolderStore } from '../../lib/store/folder-store.ts';
 import type { Azurite } from './azurite.ts';
 import type { Bed } from './bed.ts';
 import { startDurable } from './durable.ts';
-import { loadFunctionApp } from './functions-host.ts';
+import { loadSourceApp } from './function-app.ts';
 import { callApi } from './http.ts';
 import { scratchFile, scratchFolder } from './scratch.ts';
 import { callServe, TOKEN } from './serve.ts';
@@ -28,9 +28,10 @@ const configText = (jobs: object) =>
 type Condition = () => Promise<boolean>;
 
 export async function startAzureHost(bed: Bed, azurite: Azurite) {
-  process.env.AzureWebJobsStorage = azurite.connectionString;
-  process.env.CARETAKER_KUBECONFIG_TEST = readFileSync(bed.kubeconfig, 'utf8');
-  const functions = await loadFunctionApp(() => import('../../lib/hosts/azure/index.ts'));
+  const functions = await loadSourceApp({
+    AzureWebJobsStorage: azurite.connectionString,
+    CARETAKER_KUBECONFIG_TEST: readFileSync(bed.kubeconfig, 'utf8'),
+  });
   const durable = await startDurable(functions);
   afterAll(() => durable.close());
   const store = new BlobStore(azurite.blobs);

@@ -1,9 +1,9 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
-import { inject, type TestContext } from 'vitest';
+import { inject, type TestContext, TestRunner } from 'vitest';
 import type { ProgramName } from '../../lib/sandbox/catalog.ts';
 
-/** The test whose code is running, even among concurrent ones. */
-export const runningTest = new AsyncLocalStorage<TestContext>();
+/** Among concurrent tests, the one whose code is running. */
+export const concurrentTest = new AsyncLocalStorage<TestContext>();
 
 /** For `describe.runIf`, where a whole suite or its hooks need the programs. */
 export function has(...names: ProgramName[]) {
@@ -14,7 +14,7 @@ export function has(...names: ProgramName[]) {
 export async function need(name: ProgramName) {
   const { file, lack } = inject('programs')[name];
   if (file !== undefined) return file;
-  runningTest.getStore()?.skip(`It needs ${name}.`);
+  (concurrentTest.getStore() ?? TestRunner.getCurrentTest()?.context)?.skip(`It needs ${name}.`);
   throw new Error(
     `${lack} Outside a test nothing can be skipped, so wrap the suite in describe.runIf(has('${name}')).`,
   );

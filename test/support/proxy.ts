@@ -32,8 +32,13 @@ export const isWrite = ({ method, path }: Seen) => method !== 'GET' && !path.end
 /** Before Kubernetes 1.30, that takes a request for each API group. */
 export const isDiscovery = ({ path }: Seen) => /^\/(api(\/v1)?|apis(\/[^/]+\/[^/]+)?)$/.test(path);
 
-// Much cheaper than the one in node:stream/consumers, which goes through a Blob.
-const buffer = async (message: http.IncomingMessage) => Buffer.concat(await message.toArray());
+// Much cheaper than the one in node:stream/consumers, which goes through an iterator and a Blob.
+const buffer = (message: http.IncomingMessage) =>
+  new Promise<Buffer>((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    message.on('data', (chunk) => chunks.push(chunk));
+    message.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject);
+  });
 
 /** Stands in front of a real server, to record what it is asked and to inject faults. HTTPS if given `tls`. */
 export async function startProxy(target: string, tls?: { cert: string; key: string }) {
@@ -65,7 +70,8 @@ export async function startProxy(target: string, tls?: { cert: string; key: stri
     }
 
     const upstream = await new Promise<http.IncomingMessage>((resolve, reject) => {
-      transport.request(url, { method, headers, agent }, resolve).on('error', reject).end(body);
+      const options = { host: url.hostname, port: url.port, path: request.url, method, headers, agent };
+      transport.request(options, resolve).on('error', reject).end(body);
     });
     seen.status = upstream.statusCode!;
     const reply = await buffer(upstream);

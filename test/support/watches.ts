@@ -6,28 +6,26 @@ import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { listWork } from '../../lib/service/workflows/instances.ts';
 import { CONTAINERS } from '../../lib/store/store.ts';
-import { startAzurite } from './azurite.ts';
+import { emptyStorage } from './storage.ts';
 import { startBed } from './bed.ts';
 import { startDurable } from './durable.ts';
-import { loadFunctionApp } from './functions-host.ts';
+import { loadSourceApp } from './function-app.ts';
 import { ago, startPulumi } from './pulumi.ts';
 
 export const JOB = 'pulumi-updates';
 
 /** Watches as they run in Azure: started by a sweep, and replayed by the real SDK. Await it at the top level. */
 export async function startWatches() {
-  const [bed, azurite] = await Promise.all([startBed({ crds: PULUMI_CRDS, fewKinds: true }), startAzurite()]);
+  const [bed, azurite] = await Promise.all([startBed({ crds: PULUMI_CRDS, fewKinds: true }), emptyStorage()]);
   const pulumi = await startPulumi(bed);
   const store = new BlobStore(azurite.blobs);
 
-  process.env.AzureWebJobsStorage = azurite.connectionString;
-  process.env.CARETAKER_KUBECONFIG_TEST = readFileSync(bed.kubeconfig, 'utf8');
-  const host = await loadFunctionApp(() => import('../../lib/hosts/azure/index.ts'));
-  const durable = await startDurable(host);
-  afterAll(async () => {
-    durable.close();
-    await azurite.stop();
+  const host = await loadSourceApp({
+    AzureWebJobsStorage: azurite.connectionString,
+    CARETAKER_KUBECONFIG_TEST: readFileSync(bed.kubeconfig, 'utf8'),
   });
+  const durable = await startDurable(host);
+  afterAll(() => durable.close());
 
   const watches = () => listWork(durable.engine, { job: JOB }, Date.now());
   const status = async () => (await watches())[0]?.status;

@@ -67,7 +67,6 @@ async function check(settings: object = {}, request: Parameters<typeof sweep>[2]
   proxy.requests.length = 0;
   const caretaker = bed.caretaker({ 'node-health': { mode: 'enforce', ...settings } }, { clock: () => now, store });
   const report = await sweep(caretaker, 'node-health', request);
-  await caretaker.connections.close();
   const node = await readNode();
   return {
     report,

@@ -10,7 +10,7 @@ import type { Fault } from '../../support/proxy.ts';
 import { ago, LOG_CANARY, startPulumi } from '../../support/pulumi.ts';
 import { storedText } from '../../support/records.ts';
 
-const bed = await startBed({ crds: PULUMI_CRDS });
+const bed = await startBed({ fewKinds: true, crds: PULUMI_CRDS });
 const { admin, proxy } = bed;
 const pulumi = await startPulumi(bed);
 const { stateOf, writes } = pulumi;

@@ -1,14 +1,14 @@
 import { describe, expect, test } from 'vitest';
 import { findJob, WORKFLOW_JOBS } from '../../../lib/jobs/index.ts';
 import type { StepResult } from '../../../lib/run/step.ts';
-import { attempt, CaretakerError } from '../../../lib/base/errors.ts';
+import { attempt } from '../../../lib/base/errors.ts';
 import { HOUR, MINUTE } from '../../../lib/base/time.ts';
 import * as gardener from '../../../lib/jobs/teardown/gardener.ts';
 import { teardownPermissions } from '../../../lib/jobs/teardown/permissions.ts';
 import { teardownSettingsSchema } from '../../../lib/jobs/teardown/settings.ts';
 import { teardownThrough } from '../../../lib/jobs/teardown/step.ts';
 import { GRAPHS, type Task } from '../../../lib/jobs/teardown/tasks.ts';
-import { CONFIG_MAPS, DEPLOYMENTS, NAMESPACES, type Resource, SECRETS } from '../../../lib/kube/resources.ts';
+import { CONFIG_MAPS, NAMESPACES, SECRETS } from '../../../lib/kube/resources.ts';
 import {
   extensionObject,
   GARDENER_CRDS,
@@ -30,18 +30,17 @@ import { addPause } from '../../../lib/store/pauses.ts';
 import { HAS_CONTROLLERS, startBed } from '../../support/bed.ts';
 import { cli } from '../../support/cli.ts';
 import { paste } from '../../support/kubectl.ts';
-import { isDiscovery, type Fault, isWrite } from '../../support/proxy.ts';
+import { isDiscovery } from '../../support/proxy.ts';
 import { storedText } from '../../support/records.ts';
-import { type RunOptions, scenario, untilBlocked } from './scenario.ts';
+import { scenario, untilBlocked } from './scenario.ts';
+import { ended, FINISHED, isRunning, seedOf } from './seed.ts';
 import { newName, producer, SETTINGS } from './shoots.ts';
-
-type Scenario = Awaited<ReturnType<typeof scenario>>;
 
 const bed = await startBed({ crds: GARDENER_CRDS, controllers: true, fewKinds: true });
 const { admin } = bed;
+const { plantBare, remainsOf, expectNothingLeft } = seedOf(admin);
 const {
   BACKUP_ENTRIES,
-  CLUSTERS,
   CONTROL_PLANES,
   ETCDS,
   EXTENSION_KINDS,
@@ -53,42 +52,8 @@ const {
 } = gardener;
 
 const OVERDUE = { ahead: 21 * MINUTE };
-const SMALL = { workerless: true };
 const KEEP = { 'caretaker/keep': 'true' };
-const FINISHED = { ending: 'succeeded', verdict: 'finished' };
-const ended = (verdict: string, words: string) => ({
-  ending: 'failed',
-  verdict,
-  summary: expect.stringContaining(words),
-});
 const taskIn = (state: string, id: string) => expect.objectContaining({ id, state });
-const isRunning = ({ step }: StepResult, id: string) =>
-  (step.status.tasks as { id: string; state: string }[]).some((task) => task.id === id && task.state === 'running');
-
-/** A left-over control plane with one object of each of these kinds and no more, since each delete costs many lists. */
-async function plantBare(kinds: Resource[], { manager = false } = {}) {
-  const shoot = await plantOrphan(admin, newName(), { empty: true, workerless: true });
-  const { namespace } = shoot;
-  for (const kind of kinds) {
-    const key = kind === BACKUP_ENTRIES ? shoot.backupEntry : { namespace, name: 'main' };
-    if (kind === MANAGED_RESOURCES) await admin.create(kind, managedResource(namespace, 'shoot-core'));
-    else await admin.create(kind, kind === ETCDS ? { metadata: key } : extensionObject(kind, key));
-  }
-  if (manager) await plantWorkload(admin, { namespace, name: 'gardener-resource-manager' }, 1);
-  return shoot;
-}
-
-/** What the seed still has of the shoot. */
-async function remainsOf({ namespace: name, backupEntry, backupSecret }: PlantedShoot) {
-  const objects = {
-    namespace: await admin.get(NAMESPACES, { name }),
-    cluster: await admin.get(CLUSTERS, { name }),
-    backupEntry: await admin.get(BACKUP_ENTRIES, backupEntry),
-    backupSecret: await admin.get(SECRETS, backupSecret),
-  };
-  return Object.entries(objects).flatMap(([what, object]) => (object ? what : []));
-}
-
 describe.runIf(HAS_CONTROLLERS).concurrent('a teardown', { timeout: 600_000 }, () => {
   describe('by Release', () => {
     test('frees the namespace, leaves the Cluster, and says to retry a Failed migration', async (context) => {
@@ -147,26 +112,6 @@ describe.runIf(HAS_CONTROLLERS).concurrent('a teardown', { timeout: 600_000 }, (
   });
 
   describe('by Orphan', () => {
-    /** Runs it to the end, and checks the order of its deletes. */
-    async function expectNothingLeft(shoot: PlantedShoot, { run, writes }: Scenario, options?: RunOptions) {
-      const ending = await run(options);
-      expect(ending).toMatchObject({ ...FINISHED, summary: expect.stringContaining('nothing more to do') });
-      expect(await remainsOf(shoot)).toEqual([]);
-      const deleted = writes().flatMap((write) => /^DELETE (\w+)/.exec(write)?.[1] ?? []);
-      const inOrder = [
-        'extensions',
-        'dnsrecords',
-        'backupentries',
-        'managedresources',
-        'etcds',
-        'namespaces',
-        'clusters',
-      ];
-      expect([...new Set(deleted)].filter((kind) => inOrder.includes(kind))).toEqual(inOrder);
-      expect(writes().at(-1)).toBe(`DELETE clusters/${shoot.namespace}`);
-      return { ending, deleted };
-    }
-
     test("leaves nothing of a shoot that is awake, with just the permissions that it asks for, and keeps no Secret's value", async (context) => {
       const shoot = await plantOrphan(admin, newName());
       const annotations = { 'kubectl.kubernetes.io/last-applied-configuration': 'canary' };
@@ -203,35 +148,6 @@ describe.runIf(HAS_CONTROLLERS).concurrent('a teardown', { timeout: 600_000 }, (
       const stored = await storedText(caretaker.store, 'journal', 'backups');
       expect(stored).toContain(shoot.backupSecret.name);
       expect(stored + JSON.stringify(ending)).not.toMatch(new RegExp(`canary|${btoa('canary')}`));
-    });
-
-    test('leaves nothing of a hibernated shoot, though killed after every write and started afresh with the same hash', async (context) => {
-      const shoot = await plantOrphan(admin, newName(), { hibernated: true });
-      const playing = await scenario(bed, context, shoot);
-      const { plan, hooks } = playing;
-      const { hash } = await plan();
-      const start = (await playing.approve()).state;
-      let kills = 0;
-      const deliver = (step: (signal: AbortSignal) => Promise<StepResult>) => {
-        const kill = new AbortController();
-        hooks.intercept = (request) => (isWrite(request) ? kill.abort(new CaretakerError('Killed.')) : undefined);
-        return step(kill.signal);
-      };
-      const afterStep = async ({ actions }: StepResult) => {
-        if (actions.length === 0) return undefined;
-        // A plan lists every kind, so only some of the new starts make one.
-        return kills++ % 8 === 0 && (await playing.namespace()) ? (await playing.approve(hash!)).state : start;
-      };
-      const { deleted } = await expectNothingLeft(shoot, playing, { deliver, afterStep });
-      expect([kills > 25, deleted.includes('machines')]).toEqual([true, true]);
-    });
-
-    test('leaves nothing of a workerless shoot with no API server, though its worker is down for longer than any limit', async (context) => {
-      const shoot = await plantOrphan(admin, newName(), SMALL);
-      await admin.delete(DEPLOYMENTS, { namespace: shoot.namespace, name: 'kube-apiserver' });
-      const playing = await scenario(bed, context, shoot);
-      const afterStep = () => void (playing.time.now += 20 * MINUTE);
-      expect((await expectNothingLeft(shoot, playing, { afterStep })).deleted).not.toContain('machines');
     });
 
     test('names a resource manager that crash-loops, and finishes once that is scaled to 0', async (context) => {
@@ -412,18 +328,6 @@ describe.runIf(HAS_CONTROLLERS).concurrent('a teardown', { timeout: 600_000 }, (
       expect(writes()).toEqual(before);
     });
 
-    test.for(['/core.gardener.cloud/', '/managedresources'])(
-      'it writes nothing while %s cannot be read, and then gives up',
-      async (broken, context) => {
-        const { run, writes, hooks } = await scenario(bed, context, await plantBare([MANAGED_RESOURCES, EXTENSIONS]));
-        const afterStep = () => {
-          hooks.intercept = ({ path }) => (path.includes(broken) ? { status: 403 } : undefined);
-        };
-        expect(await run({ afterStep })).toMatchObject(ended('aborted', 'Reads have failed for 5m'));
-        expect(writes()).toEqual(['PATCH managedresources/shoot-core']);
-      },
-    );
-
     test.for([
       ['succeeds', FINISHED],
       ['never ends', ended('aborted', 'Reconcile, Processing')],
@@ -485,22 +389,6 @@ describe.runIf(HAS_CONTROLLERS).concurrent('a teardown', { timeout: 600_000 }, (
       expect(listsBefore).toBe(1);
     });
 
-    test('so does a kind that can no longer be listed', async (context) => {
-      const { run, hooks, namespace } = await scenario(bed, context, await plantBare([]));
-      const afterStep = () => {
-        hooks.intercept = ({ path }) => (path.endsWith('/configmaps') ? { status: 403 } : undefined);
-      };
-      const deliver = async (step: () => Promise<StepResult>) => {
-        const result = await step();
-        // One refusal shows it; the task need not use up its 15 minutes.
-        return result.actions.length > 0
-          ? { ...result, step: { ending: 'failed' as const, status: result.step.status } }
-          : result;
-      };
-      expect((await run({ afterStep, deliver })).summary).toMatch(/delete held.*Cannot list configmaps/);
-      expect((await namespace())?.metadata.deletionTimestamp).toBeUndefined();
-    });
-
     test('a write on reads that are over 30 s old is held, and made by the next step', async (context) => {
       const { run, hooks, time } = await scenario(bed, context, await plantRelease(admin, newName()), OVERDUE);
       const outcomes: unknown[] = [];
@@ -535,52 +423,9 @@ describe.runIf(HAS_CONTROLLERS).concurrent('a teardown', { timeout: 600_000 }, (
       expect(written).toEqual([written[0], written[0]]);
       expect(secondStart).toContain('A bad edit.');
     });
-
-    test.for([
-      { outage: 4 * MINUTE, expected: FINISHED },
-      { outage: HOUR, expected: ended('aborted', 'Reads have failed for 5m') },
-    ])('with no connection for $outage ms, it is $expected.verdict', async ({ outage, expected }, context) => {
-      const { run, caretaker, time } = await scenario(bed, context, await plantBare([EXTENSIONS]));
-      const cluster = caretaker.clusters[0]!;
-      const { source } = cluster;
-      let until: number | undefined;
-      const afterStep = (result: StepResult) => {
-        if (isRunning(result, 'extensions')) until ??= time.now + outage;
-        cluster.source = time.now < (until ?? 0) ? { path: `${source.path}.missing` } : source;
-      };
-      expect(await run({ afterStep })).toMatchObject(expected);
-    });
-
-    test('a new start deletes the Cluster when only it is left', async (context) => {
-      const shoot = await plantBare([]);
-      const { run, hooks, plan } = await scenario(bed, context, shoot);
-      hooks.intercept = ({ method, path }) =>
-        method === 'DELETE' && path.includes('/clusters/') ? { status: 403 } : undefined;
-      expect(await run()).toMatchObject(ended('blocked', 'delete failed'));
-      expect(await remainsOf(shoot)).toEqual(['cluster']);
-
-      hooks.intercept = undefined;
-      expect(await plan()).toMatchObject({ possible: true, namespaceUid: null });
-      expect(await run()).toMatchObject(FINISHED);
-      expect(await remainsOf(shoot)).toEqual([]);
-    });
   });
 
   describe('is refused, with no write,', () => {
-    test.for<[string, Fault, string]>([
-      ['/core.gardener.cloud/', 'reset', 'The garden cannot be read'],
-      ['/core.gardener.cloud/', 'cut', 'The garden cannot be read'],
-      ['/core.gardener.cloud/', { status: 403 }, 'The garden cannot be read'],
-      ['/core.gardener.cloud/', { status: 404 }, 'The garden cannot be read'],
-      ['/workers', { status: 403 }, 'Cannot list workers'],
-      ['/workers', { status: 404 }, 'Cannot list workers'],
-    ])('when %s answers %j', async ([broken, fault, words], context) => {
-      const { hooks, approve, writes } = await scenario(bed, context, await plantBare([]));
-      hooks.intercept = ({ path }) => (path.includes(broken) ? fault : undefined);
-      await expect(approve()).rejects.toThrow(words);
-      expect(writes()).toEqual([]);
-    });
-
     test('when the job is off', async (context) => {
       const { plan, proxy } = await scenario(bed, context, await plantBare([]), { settings: { mode: 'off' } });
       expect(await plan()).toMatchObject({
