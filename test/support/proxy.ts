@@ -40,10 +40,14 @@ const buffer = (message: http.IncomingMessage) =>
     message.on('end', () => resolve(Buffer.concat(chunks))).on('error', reject);
   });
 
+// Some systems prefer a curve that doubles the cost of a handshake.
+const CHEAP_HANDSHAKE = { ecdhCurve: 'X25519' };
+
 /** Stands in front of a real server, to record what it is asked and to inject faults. HTTPS if given `tls`. */
 export async function startProxy(target: string, tls?: { cert: string; key: string }) {
   const transport = tls ? https : http;
-  const agent = new transport.Agent({ keepAlive: true, secureContext: createSecureContext({ ca: tls?.cert }) });
+  const secureContext = createSecureContext({ ca: tls?.cert, ...CHEAP_HANDSHAKE });
+  const agent = new transport.Agent({ keepAlive: true, secureContext });
   const requests: Seen[] = [];
   const handling = new Set<Promise<unknown>>();
   let interceptor: Interceptor | undefined;
@@ -82,7 +86,7 @@ export async function startProxy(target: string, tls?: { cert: string; key: stri
     response.write(reply.subarray(0, reply.length / 2), () => request.socket.destroy());
   }
 
-  const server = tls ? https.createServer(tls) : http.createServer();
+  const server = tls ? https.createServer({ ...tls, ...CHEAP_HANDSHAKE }) : http.createServer();
   server.keepAliveTimeout = 0;
   server.on('request', (request, response) => {
     const handled = handle(request, response).catch(() => request.socket.destroy());
