@@ -32,6 +32,7 @@ export interface ControlPlaneOptions {
 export interface ControlPlane {
   folder: string;
   server: string;
+  etcd: string;
   /** The server's certificate, followed by its authority's, and its key. */
   tls: { cert: string; key: string };
   /** `admin` may do anything; the user `caretaker` nothing, until it is given roles. */
@@ -42,6 +43,7 @@ export interface ControlPlane {
   readonly pids: number[];
   /** Starts these controllers too, in a controller manager of their own. */
   addControllers(names: readonly string[]): void;
+  stopControllers(): Promise<void>;
   stop(): Promise<void>;
   abandon(): void;
 }
@@ -66,7 +68,7 @@ const SYSTEM_NAMESPACES = ['default', 'kube-system', 'kube-public', 'kube-node-l
 export async function startControlPlane(tools: Tools, options: ControlPlaneOptions = {}): Promise<ControlPlane> {
   for (let attempt = 1; ; attempt++) {
     const folder = await mkdtemp(path.join(tmpdir(), 'caretaker-'));
-    // A group runs each program once, so every added controller manager has a group of its own.
+    // A group runs each program once, so every controller manager has a group of its own.
     const groups: Daemons[] = [];
     const newGroup = (): Daemons => {
       const group = new Daemons(folder, options.detached ?? false);
@@ -74,27 +76,41 @@ export async function startControlPlane(tools: Tools, options: ControlPlaneOptio
       return group;
     };
     const stop = async (): Promise<void> => {
-      await Promise.all(groups.map((group) => group.stop()));
+      await stopAll(groups);
       await rm(folder, { recursive: true, force: true });
     };
     try {
-      const plane = await launch(tools, options, folder, newGroup());
-      return {
-        ...plane,
+      const plane: ControlPlane = {
+        ...(await launch(tools, options, folder, newGroup())),
         folder,
         get pids() {
           return groups.flatMap(({ pids }) => pids);
         },
         addControllers: (names) => startControllers(newGroup(), tools, folder, names),
+        stopControllers: () => stopAll(groups.splice(1)),
         stop,
         abandon: () => groups.forEach((group) => group.abandon()),
       };
+      await equip(plane, options);
+      return plane;
     } catch (error) {
       await stop();
       options.signal?.throwIfAborted();
       if (!(error instanceof DaemonExited) || attempt === START_ATTEMPTS) throw error;
     }
   }
+}
+
+async function stopAll(groups: readonly Daemons[]): Promise<void> {
+  await Promise.all(groups.map((group) => group.stop()));
+}
+
+export async function equip(
+  plane: ControlPlane,
+  { crds = [], controllers }: Pick<ControlPlaneOptions, 'crds' | 'controllers'>,
+): Promise<void> {
+  if (crds.length > 0) await installCrds(plane.admin, crds);
+  if (controllers) plane.addControllers(controllers === 'all' ? ALL_CONTROLLERS : BASIC_CONTROLLERS);
 }
 
 export function kubeconfigText(server: string, ca: string, user: object): string {
@@ -111,10 +127,10 @@ export function kubeconfigText(server: string, ca: string, user: object): string
 
 async function launch(
   tools: Tools,
-  { controllers, crds = [], tls, apiServerFlags, etcdFlags, signal }: ControlPlaneOptions,
+  { controllers, tls, apiServerFlags, etcdFlags, signal }: ControlPlaneOptions,
   folder: string,
   daemons: Daemons,
-): Promise<Pick<ControlPlane, 'server' | 'tls' | 'tokens' | 'kubeconfig' | 'admin'>> {
+): Promise<Pick<ControlPlane, 'server' | 'etcd' | 'tls' | 'tokens' | 'kubeconfig' | 'admin'>> {
   const file = (name: string): string => path.join(folder, name);
   const [etcdPort, peerPort, port] = await Promise.all([freePort(), freePort(), freePort()]);
   const [etcd, peer, server] = [
@@ -168,10 +184,7 @@ async function launch(
   );
   const kubeconfig = file('kubeconfig');
   await writeFile(kubeconfig, kubeconfigText(server, cert, { token: tokens.admin }));
-  if (crds.length > 0) await installCrds(admin, crds);
-  if (controllers)
-    startControllers(daemons, tools, folder, controllers === 'all' ? ALL_CONTROLLERS : BASIC_CONTROLLERS);
-  return { server, tokens, kubeconfig, admin, tls: { cert, key: await readFile(file('apiserver.key'), 'utf8') } };
+  return { server, etcd, tokens, kubeconfig, admin, tls: { cert, key: await readFile(file('apiserver.key'), 'utf8') } };
 }
 
 async function probe(

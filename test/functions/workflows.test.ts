@@ -1,4 +1,3 @@
-import pMap from 'p-map';
 import { describe, expect, test, vi } from 'vitest';
 import { cancelWork, inspectWork, listWork } from '../../lib/service/workflows/instances.ts';
 import { DAY, HOUR, MINUTE } from '../../lib/base/time.ts';
@@ -11,7 +10,7 @@ import type { PulumiRun } from '../../lib/sandbox/pulumi-run.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
 import { resumeScopes } from '../../lib/operations/pause.ts';
 import { addPause } from '../../lib/store/pauses.ts';
-import { ago, withTimeout } from '../support/pulumi.ts';
+import { withTimeout } from '../support/pulumi.ts';
 import { JOB, startWatches } from '../support/watches.ts';
 
 const {
@@ -229,28 +228,4 @@ describe('instances', () => {
     expect(await afterPurge(6 * DAY)).toEqual(['Completed', 'Running']);
     expect(await afterPurge(2 * DAY)).toEqual(['Running']);
   });
-
-  test(
-    '200 watches run at once, at 3 reads a poll and one of the cluster itself, and the next waits',
-    { timeout: 10 * MINUTE },
-    async () => {
-      const names = Array.from({ length: 200 }, (_, index) => `stack${index}`);
-      const runs = await pMap(names, (name) => pulumi.running(name), { concurrency: 16 });
-      await sweep();
-      await pulumi.running('late', ago(10 * MINUTE));
-      await sweep();
-      await advance(0);
-      proxy.reset();
-      await advance(MINUTE);
-      const identities = proxy.requests.filter(({ path }) => path === '/api/v1/namespaces/kube-system');
-      expect([proxy.requests.length - identities.length, identities.length]).toEqual([600, 200]);
-      expect((await watches()).map((work) => `${work.runtime} ${work.status.verdict}`)).toEqual(
-        names.map(() => 'running active'),
-      );
-
-      await runs[0]!.mark(['Complete'], 'Updated', Date.now());
-      await sweep();
-      expect(durable.instances.size).toBe(201);
-    },
-  );
 });

@@ -11,9 +11,10 @@ import { runSweep, type SweepRequest } from '../../lib/run/sweep.ts';
 import { DEFAULT_RETRY_POLICY, type RetryPolicy } from '../../lib/kube/connection.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
 import type { Manifest } from '../../lib/sandbox/admin.ts';
-import { type ControlPlaneOptions, kubeconfigText, startControlPlane } from '../../lib/sandbox/control-plane.ts';
+import { type ControlPlaneOptions, equip, kubeconfigText } from '../../lib/sandbox/control-plane.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
 import { parseConfig } from './config.ts';
+import { emptyPlane } from './planes.ts';
 import { startProxy } from './proxy.ts';
 import { scratchFile, scratchFolder } from './scratch.ts';
 
@@ -32,7 +33,7 @@ export interface CaretakerOptions extends Partial<Caretaker> {
   unprivileged?: boolean;
 }
 
-export interface BedOptions extends ControlPlaneOptions {
+export interface BedOptions extends Pick<ControlPlaneOptions, 'controllers' | 'crds' | 'apiServerFlags'> {
   /** Serves none of `SPARE_APIS`. Each delete lists every kind, so a file that deletes often and needs none is faster. */
   fewKinds?: boolean;
 }
@@ -58,28 +59,22 @@ const SPARE_APIS = [
  * A real control plane for one test file; await it at the top level. The test's own `admin` talks to it directly,
  * and the caretaker through `proxy`, which is reset before each test.
  */
-export async function startBed({ crds = [], fewKinds, ...options }: BedOptions = {}) {
-  const plane = await startControlPlane(inject('tools'), {
-    tls: inject('tls'),
-    ...options,
-    crds: preferRealCrds(crds),
-    apiServerFlags: {
-      'enable-priority-and-fairness': 'false',
-      ...(fewKinds && { 'runtime-config': SPARE_APIS.map((api) => `${api}=false`).join(',') }),
-      ...options.apiServerFlags,
-    },
-    controllers: HAS_CONTROLLERS && options.controllers,
+export async function startBed({ crds = [], fewKinds, apiServerFlags, ...options }: BedOptions = {}) {
+  const controllers = HAS_CONTROLLERS && options.controllers;
+  const plane = await emptyPlane({
+    'enable-priority-and-fairness': 'false',
+    ...(controllers === 'all' && { 'disable-admission-plugins': '' }),
+    ...(fewKinds && { 'runtime-config': SPARE_APIS.map((api) => `${api}=false`).join(',') }),
+    ...apiServerFlags,
   });
+  await equip(plane, { crds: preferRealCrds(crds), controllers });
   const { admin } = plane;
   const proxy = await startProxy(plane.server, plane.tls);
   const kubeconfigOf = (token: string) =>
     scratchFile('kubeconfig', kubeconfigText(proxy.url, plane.tls.cert, { token }));
   const [kubeconfig, unprivilegedKubeconfig] = [kubeconfigOf(plane.tokens.admin), kubeconfigOf(plane.tokens.caretaker)];
   beforeEach(() => proxy.reset());
-  afterAll(async () => {
-    proxy.close();
-    await plane.stop();
-  });
+  afterAll(() => proxy.close());
 
   /** A configuration for this cluster, under the name `test`. */
   function configText(jobs: object, { unprivileged = false } = {}) {

@@ -2,6 +2,8 @@ import { readFileSync } from 'node:fs';
 import { afterAll, afterEach, beforeEach, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { MINUTE } from '../../lib/base/time.ts';
+import { wholeObjectSchema } from '../../lib/kube/objects.ts';
+import { EVENTS } from '../../lib/kube/resources.ts';
 import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { listWork } from '../../lib/service/workflows/instances.ts';
@@ -31,6 +33,10 @@ export async function startWatches() {
   const status = async () => (await watches())[0]?.status;
   const verdict = async () => (await status())?.verdict;
   const deletes = () => bed.proxy.writes().filter(({ method }) => method === 'DELETE');
+  const events = async () =>
+    (await bed.admin.reader.list(EVENTS, wholeObjectSchema, { namespace: 'default' }))
+      .map(({ reason }) => String(reason))
+      .toSorted();
   const writeConfig = (text: string) => store.write('config', 'caretaker.yaml', Buffer.from(text));
 
   function configure(settings: object = {}, name = 'test') {
@@ -80,6 +86,7 @@ export async function startWatches() {
     status,
     verdict,
     deletes,
+    events,
     writeConfig,
     configure,
     sweep,

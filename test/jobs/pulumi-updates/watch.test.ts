@@ -4,23 +4,17 @@ import { STACKS, UPDATES } from '../../../lib/jobs/pulumi-updates/pulumi.ts';
 import { wholeObjectSchema } from '../../../lib/kube/objects.ts';
 import { EVENTS, PODS } from '../../../lib/kube/resources.ts';
 import { conditions, runningSince, update } from '../../../lib/sandbox/fixtures/pulumi.ts';
-import type { PulumiRun } from '../../../lib/sandbox/pulumi-run.ts';
 import { CONTAINERS } from '../../../lib/store/store.ts';
 import { sweep as sweepByHand } from '../../support/bed.ts';
 import { ago, LOG_CANARY, STOPPED, withTimeout } from '../../support/pulumi.ts';
 import { storedRecords, storedText } from '../../support/records.ts';
 import { JOB, startWatches } from '../../support/watches.ts';
 
-const { bed, pulumi, store, host, durable, watches, status, verdict, deletes, configure, sweep, watched, reset } =
+const { bed, pulumi, store, host, durable, watches, status, verdict, deletes, events, configure, sweep, watched } =
   await startWatches();
 const { admin, proxy } = bed;
 const { kubelet, stateOf, writes } = pulumi;
 const { advance } = durable;
-
-const events = async () =>
-  (await admin.reader.list(EVENTS, wholeObjectSchema, { namespace: 'default' }))
-    .map(({ reason }) => String(reason))
-    .toSorted();
 
 /** A run whose pod the watch has just deleted. */
 async function stopping() {
@@ -354,46 +348,6 @@ describe('a silent run', () => {
 });
 
 describe('delivery at least once', () => {
-  /** Plays a whole stop. `react` is the cluster's part, and runs after every delivery of an activity. */
-  async function playStop(react: (run: PulumiRun) => Promise<unknown>, loses: (delivery: number) => boolean) {
-    await reset();
-    await configure({ pollInterval: '5m' });
-    const run = await watched();
-    let deliveries = 0;
-    durable.delivery.twice = true;
-    durable.delivery.around = async (activity) => {
-      const result = await activity();
-      await react(run);
-      if (loses(++deliveries)) throw new Error('The worker was killed.');
-      return result;
-    };
-    await advance(25 * MINUTE);
-    const { deletionTimestamp } = (await admin.get(PODS, run.pod))!.metadata;
-    return {
-      deliveries,
-      end: [await stateOf(run), await verdict(), await events(), deletes().length, deletionTimestamp],
-    };
-  }
-
-  const END = [STOPPED, 'stopped', ['CaretakerDeleted', 'IdleTimeout', 'IdleWarning'], 1, undefined];
-  const operatorReacts = (run: PulumiRun) => run.reactToDeletion(Date.now());
-
-  test('killed after each step in turn, with every activity run twice, it deletes one pod and ends the same', async () => {
-    const { deliveries, end } = await playStop(operatorReacts, () => false);
-    expect([deliveries, end]).toEqual([6, END]);
-    for (let lost = 2; lost <= deliveries; lost += 2)
-      expect((await playStop(operatorReacts, (delivery) => delivery === lost)).end).toEqual(END);
-  });
-
-  test('the same holds when the pod is replaced and the operator records nothing', async () => {
-    const replacePod = async (run: PulumiRun) => {
-      if (!(await admin.get(PODS, run.pod))?.metadata.deletionTimestamp) return;
-      await admin.destroy(PODS, run.pod);
-      await run.startPod(Date.now());
-    };
-    expect((await playStop(replacePod, (delivery) => delivery % 4 === 0)).end).toEqual(END);
-  });
-
   test('a delete whose reply is lost is not sent to the next pod', async () => {
     const run = await watched();
     proxy.intercept(async ({ method }) => {

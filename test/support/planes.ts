@@ -1,0 +1,57 @@
+import { rmSync } from 'node:fs';
+import { isDeepStrictEqual } from 'node:util';
+import { afterAll, inject } from 'vitest';
+import { NEVER_ABORTED } from '../../lib/base/time.ts';
+import { Connection } from '../../lib/kube/connection.ts';
+import { Admin } from '../../lib/sandbox/admin.ts';
+import { type ControlPlane, startControlPlane } from '../../lib/sandbox/control-plane.ts';
+import { waitFor } from '../../lib/sandbox/wait.ts';
+import { snapshot } from './etcd.ts';
+
+type Flags = Record<string, string>;
+
+// It outlives this module, which is loaded anew after a file that used the function app.
+const worker: { sparePlane?: Awaited<ReturnType<typeof startReusable>> } = globalThis;
+
+/**
+ * A control plane that is as good as new, until the end of the test file. Starting one costs more than many a file's
+ * tests, so the last file's serves if it has the same flags.
+ */
+export async function emptyPlane(flags: Flags): Promise<ControlPlane> {
+  const spare = exchangeSpare(undefined);
+  const fits = isDeepStrictEqual(spare?.flags, flags);
+  await (fits ? spare?.empty() : spare?.plane.stop());
+  const own = spare && fits ? spare : await startReusable(flags);
+
+  // The errors of the first file's admin may be of classes that have since been loaded anew.
+  const admin = new Admin(new Connection(own.plane.admin.connection.endpoint));
+  afterAll(async () => {
+    await Promise.all([admin.connection.close(), own.plane.stopControllers()]);
+    await exchangeSpare(own)?.plane.stop();
+  });
+  return { ...own.plane, admin };
+}
+
+function exchangeSpare(next: typeof worker.sparePlane) {
+  const spare = worker.sparePlane;
+  worker.sparePlane = next;
+  return spare;
+}
+
+async function startReusable(flags: Flags) {
+  const plane = await startControlPlane(inject('tools'), { tls: inject('tls'), apiServerFlags: flags });
+  process.once('exit', () => rmSync(plane.folder, { recursive: true, force: true }));
+
+  const groups = async () => {
+    const { body } = await plane.admin.connection.send({ what: 'list groups', path: '/apis', signal: NEVER_ABORTED });
+    return String(body);
+  };
+  const [restore, builtIn] = await Promise.all([snapshot(plane.etcd, '/registry/'), groups()]);
+
+  /** Goes round the API, where finalizers and webhooks would be in the way. The server's caches follow etcd. */
+  async function empty() {
+    await restore();
+    await waitFor('the added kinds to go', async () => (await groups()) === builtIn);
+  }
+  return { plane, flags, empty };
+}
