@@ -33,7 +33,7 @@ export interface CaretakerOptions extends Partial<Caretaker> {
   unprivileged?: boolean;
 }
 
-export interface BedOptions extends Pick<ControlPlaneOptions, 'controllers' | 'crds' | 'apiServerFlags'> {
+export interface BedOptions extends Pick<ControlPlaneOptions, 'controllers' | 'crds' | 'tls' | 'apiServerFlags'> {
   /** Serves none of `SPARE_APIS`. Each delete lists every kind, so a file that deletes often and needs none is faster. */
   fewKinds?: boolean;
 }
@@ -59,13 +59,17 @@ const SPARE_APIS = [
  * A real control plane for one test file; await it at the top level. The test's own `admin` talks to it directly,
  * and the caretaker through `proxy`, which is reset before each test.
  */
-export async function startBed({ crds = [], fewKinds, apiServerFlags, ...options }: BedOptions = {}) {
-  const controllers = HAS_CONTROLLERS && options.controllers;
+export async function startBed({ crds = [], controllers: wanted, fewKinds, ...server }: BedOptions = {}) {
+  const controllers = HAS_CONTROLLERS && wanted;
   const plane = await emptyPlane({
-    'enable-priority-and-fairness': 'false',
-    ...(controllers === 'all' && { 'disable-admission-plugins': '' }),
-    ...(fewKinds && { 'runtime-config': SPARE_APIS.map((api) => `${api}=false`).join(',') }),
-    ...apiServerFlags,
+    tls: inject('tls'),
+    ...server,
+    apiServerFlags: {
+      'enable-priority-and-fairness': 'false',
+      ...(controllers === 'all' && { 'disable-admission-plugins': '' }),
+      ...(fewKinds && { 'runtime-config': SPARE_APIS.map((api) => `${api}=false`).join(',') }),
+      ...server.apiServerFlags,
+    },
   });
   await equip(plane, { crds: preferRealCrds(crds), controllers });
   const { admin } = plane;

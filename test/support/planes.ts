@@ -4,24 +4,24 @@ import { afterAll, inject } from 'vitest';
 import { NEVER_ABORTED } from '../../lib/base/time.ts';
 import { Connection } from '../../lib/kube/connection.ts';
 import { Admin } from '../../lib/sandbox/admin.ts';
-import { type ControlPlane, startControlPlane } from '../../lib/sandbox/control-plane.ts';
+import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from '../../lib/sandbox/control-plane.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
 import { snapshot } from './etcd.ts';
 
-type Flags = Record<string, string>;
+type Server = Pick<ControlPlaneOptions, 'tls' | 'apiServerFlags'>;
 
 // It outlives this module, which is loaded anew after a file that used the function app.
 const worker: { sparePlane?: Awaited<ReturnType<typeof startReusable>> } = globalThis;
 
 /**
  * A control plane that is as good as new, until the end of the test file. Starting one costs more than many a file's
- * tests, so the last file's serves if it has the same flags.
+ * tests, so the last file's serves if it has the same settings.
  */
-export async function emptyPlane(flags: Flags): Promise<ControlPlane> {
+export async function emptyPlane(server: Server): Promise<ControlPlane> {
   const spare = exchangeSpare(undefined);
-  const fits = isDeepStrictEqual(spare?.flags, flags);
+  const fits = isDeepStrictEqual(spare?.server, server);
   await (fits ? spare?.empty() : spare?.plane.stop());
-  const own = spare && fits ? spare : await startReusable(flags);
+  const own = spare && fits ? spare : await startReusable(server);
 
   // The errors of the first file's admin may be of classes that have since been loaded anew.
   const admin = new Admin(new Connection(own.plane.admin.connection.endpoint));
@@ -38,8 +38,8 @@ function exchangeSpare(next: typeof worker.sparePlane) {
   return spare;
 }
 
-async function startReusable(flags: Flags) {
-  const plane = await startControlPlane(inject('tools'), { tls: inject('tls'), apiServerFlags: flags });
+async function startReusable(server: Server) {
+  const plane = await startControlPlane(inject('tools'), server);
   process.once('exit', () => rmSync(plane.folder, { recursive: true, force: true }));
 
   const groups = async () => {
@@ -53,5 +53,5 @@ async function startReusable(flags: Flags) {
     await restore();
     await waitFor('the added kinds to go', async () => (await groups()) === builtIn);
   }
-  return { plane, flags, empty };
+  return { plane, server, empty };
 }

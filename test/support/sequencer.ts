@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-const SLOW_FOR_ITS_SIZE = /test\/(faults\/(requests|watch)|cli\/demo)/;
+const SLOW_FOR_ITS_SIZE = /test\/(faults\/(requests|watch)|cli\/demo|service\/(live-demo|serve\.))/;
 
 /** Files that ask for the same flags go together, since each can take over the control plane of the one before. */
 const PLANES = [/fewKinds: true|startWatches\(/, /controllers: 'all'/, /startBed\(\{\n/, /startBed\(/];
