@@ -68,6 +68,7 @@ const statusSchema = z.object({
   message: z.string().default(''),
   details: z
     .object({
+      kind: z.string().optional(),
       name: z.string().optional(),
       causes: z.array(z.object({ reason: z.string().optional(), message: z.string().optional() })).optional(),
     })
@@ -125,7 +126,11 @@ const ADMISSION_HINT = 'An admission check refused it, so roles will not help. F
 export function errorForStatus(what: string, status: number, body: Buffer): KubeError {
   // Only a Status is quoted: any other body may be a proxy's page, or part of an object.
   const { data } = statusSchema.safeParse(parseJson(body.toString()));
-  if (status === 404 && data?.details?.name) return new KubeError('not-found', `Cannot ${what}: it does not exist.`);
+  if (status === 404 && data?.details?.name) {
+    // What a create lacks is not the object but its namespace.
+    const missing = data.details.kind === 'namespaces' ? `the namespace ${data.details.name}` : 'it';
+    return new KubeError('not-found', `Cannot ${what}: ${missing} does not exist.`);
+  }
   const budget = data?.details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
   if (budget)
     return new KubeError('disruption-budget', `Cannot ${what}: ${truncate(budget.message ?? '', LONGEST_QUOTE)}.`);

@@ -49,7 +49,7 @@ export function grantingOn(bed: Bed) {
     const config = bed.configFile(jobs);
     appendFileSync(config, `readSecrets: ${readSecrets}\n`);
     const { status, stderr } = await cli(['rbac', '--user', 'caretaker', '--apply', '--config', config]);
-    expect(status).toBe(0);
+    expect(status, stderr).toBe(0);
     const user = bed.caretaker(jobs, { unprivileged: true });
     await expect.poll(() => detailsOf('failed', readSecrets ? user : withoutSecrets(user))).toEqual([]);
     const roles = (await readRoles(bed.admin.reader)).filter(({ rules }) => rules);

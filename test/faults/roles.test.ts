@@ -12,6 +12,7 @@ const { failures, grant } = grantingOn(bed);
 
 test('with any one rule removed, doctor names it', async () => {
   const jobs = jobsIn('enforce');
+  await admin.createNamespace('garden');
   for (const { kind, metadata, rules } of (await grant(jobs)).roles) {
     for (const rule of rules!) {
       await admin.patch(rbacResource(kind), metadata, { rules: rules!.filter((other) => other !== rule) });

@@ -126,6 +126,12 @@ test('an object is absent only when the server says so of that object', async ()
   await expect(reader().getMetadata(SECRETS, key)).rejects.toMatchObject({ failure: 'unknown-kind' });
 });
 
+test('a create in a missing namespace names the namespace as what is missing', async () => {
+  await expect(admin.create(SECRETS, { metadata: { namespace: 'nowhere', name: 'new' } })).rejects.toThrow(
+    'Cannot create secrets nowhere/new: the namespace nowhere does not exist.',
+  );
+});
+
 test('no name can address a collection or another path', () => {
   for (const name of ['', '.', '..'])
     expect(() => pathOf(SECRETS, { namespace: 'default', name })).toThrow('not the name');
