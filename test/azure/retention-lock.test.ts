@@ -1,7 +1,8 @@
 import { BlobServiceClient } from '@azure/storage-blob';
-import { afterAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { BackupWriter, pack, partKeysOf, readPart } from '../../lib/store/backups.ts';
 import { BLOB_CLIENT_OPTIONS, BlobStore } from '../../lib/azure/blob-store.ts';
+import { afterFile } from '../support/after-file.ts';
 import { emptyStorage } from '../support/storage.ts';
 import { startProxy } from '../support/proxy.ts';
 
@@ -10,7 +11,7 @@ import { startProxy } from '../support/proxy.ts';
 const azurite = await emptyStorage();
 const { origin } = new URL(azurite.blobUrl);
 const proxy = await startProxy(origin);
-afterAll(() => proxy.close());
+afterFile(() => proxy.close());
 const direct = new BlobStore(azurite.blobs);
 const store = new BlobStore(
   BlobServiceClient.fromConnectionString(azurite.connectionString.replace(origin, proxy.url), BLOB_CLIENT_OPTIONS),

@@ -1,5 +1,5 @@
 import pMap from 'p-map';
-import { afterAll, afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { AzureHost } from '../../lib/hosts/azure/host.ts';
 import { MOST_CHANGES_PER_RUN } from '../../lib/run/transitions.ts';
@@ -12,6 +12,7 @@ import { ENO_CRDS, inventorySecret, symphony } from '../../lib/sandbox/fixtures/
 import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { addPause } from '../../lib/store/pauses.ts';
+import { afterFile } from '../support/after-file.ts';
 import { refusal, startAzure } from '../support/azure.ts';
 import { emptyStorage } from '../support/storage.ts';
 import { startBed } from '../support/bed.ts';
@@ -37,7 +38,7 @@ Object.assign(process.env, azure.appSettings, azure.insightsSettings, {
 });
 const { host } = await loadPackagedApp();
 const durable = await startDurable(host);
-afterAll(() => durable.close());
+afterFile(() => durable.close());
 
 const CANARY = 'canary-4f1c';
 const GC = findJob(SWEEP_JOBS, 'inventory-gc');

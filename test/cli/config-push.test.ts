@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
-import { afterAll, beforeEach, expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
+import { afterFile } from '../support/after-file.ts';
 import { emptyStorage } from '../support/storage.ts';
 import { cli } from '../support/cli.ts';
 import { startProxy } from '../support/proxy.ts';
@@ -8,7 +9,7 @@ import { scratchFile } from '../support/scratch.ts';
 
 const azurite = await emptyStorage();
 const proxy = await startProxy(new URL(azurite.blobUrl).origin);
-afterAll(() => proxy.close());
+afterFile(() => proxy.close());
 const store = new BlobStore(azurite.blobs);
 
 const configOf = (mode: string) => `state: ${proxy.url}/devstoreaccount1\njobs:\n  node-health: { mode: ${mode} }\n`;

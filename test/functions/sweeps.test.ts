@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, afterEach, beforeEach, expect, test, vi } from 'vitest';
+import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { fleetStatus } from '../../lib/report/status.ts';
 import { HOUR, MINUTE } from '../../lib/base/time.ts';
@@ -10,6 +10,7 @@ import { installCrds } from '../../lib/sandbox/crds.ts';
 import { ENO_CRDS, inventorySecret, symphony } from '../../lib/sandbox/fixtures/eno.ts';
 import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
+import { afterFile } from '../support/after-file.ts';
 import { emptyStorage } from '../support/storage.ts';
 import { startBed } from '../support/bed.ts';
 import { startDurable } from '../support/durable.ts';
@@ -25,14 +26,14 @@ await admin.create(SYMPHONIES, symphony('default', 'main'));
 
 const blobOrigin = new URL(azurite.blobUrl).origin;
 const storage = await startProxy(blobOrigin);
-afterAll(() => storage.close());
+afterFile(() => storage.close());
 const host = await loadSourceApp({
   AzureWebJobsStorage: azurite.connectionString.replace(blobOrigin, storage.url),
   CARETAKER_KUBECONFIG_TEST: readFileSync(bed.kubeconfig, 'utf8'),
   CARETAKER_KUBECONFIG_EXEC: kubeconfigText(proxy.url, bed.plane.tls.cert, { exec: { command: 'true' } }),
 });
 const durable = await startDurable(host);
-afterAll(() => durable.close());
+afterFile(() => durable.close());
 
 const CLUSTER = { name: 'test', kubeconfig: { env: 'CARETAKER_KUBECONFIG_TEST' } };
 const JOBS = {

@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, expect, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { findJob, WORKFLOW_JOBS } from '../../lib/jobs/index.ts';
 import { approveTeardown, planTeardown } from '../../lib/operations/teardown.ts';
@@ -7,6 +7,7 @@ import { SECOND } from '../../lib/base/time.ts';
 import { CLUSTERS } from '../../lib/jobs/teardown/gardener.ts';
 import { NAMESPACES } from '../../lib/kube/resources.ts';
 import { GARDENER_CRDS, OLD_SEED, plantOrphan } from '../../lib/sandbox/fixtures/gardener.ts';
+import { afterFile } from '../support/after-file.ts';
 import { StandIns } from '../support/gardener-stand-ins.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
@@ -29,7 +30,7 @@ const host = await loadSourceApp({
 });
 const durable = await startDurable(host);
 const { engine } = durable;
-afterAll(() => durable.close());
+afterFile(() => durable.close());
 
 test.runIf(HAS_CONTROLLERS)(
   'a durable teardown runs once, can be cancelled and started again, and bears repeated steps',

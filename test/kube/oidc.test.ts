@@ -3,12 +3,13 @@ import { appendFileSync, chmodSync, readFileSync, rmSync, statSync, symlinkSync 
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
 import { generate } from 'selfsigned';
-import { afterAll, beforeEach, expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import { resolveEndpoint } from '../../lib/fleet/endpoints.ts';
 import { Connection } from '../../lib/kube/connection.ts';
 import { listen } from '../../lib/sandbox/daemons.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
+import { afterFile } from '../support/after-file.ts';
 import { startBed } from '../support/bed.ts';
 import { startCli } from '../support/cli.ts';
 import { scratchFile } from '../support/scratch.ts';
@@ -59,7 +60,7 @@ const server = https.createServer({ cert: tls.cert, key: tls.private }, (request
   });
 });
 const url = `https://127.0.0.1:${await listen(server)}`;
-afterAll(() => void server.close());
+afterFile(() => void server.close());
 
 const { plane } = await startBed({
   apiServerFlags: { 'oidc-issuer-url': url, 'oidc-client-id': CLIENT.id, 'oidc-ca-file': scratchFile('ca', tls.cert) },

@@ -3,9 +3,9 @@ import https from 'node:https';
 import net from 'node:net';
 import type { Duplex } from 'node:stream';
 import tls from 'node:tls';
-import { afterAll } from 'vitest';
 import type { ControlPlane } from '../../lib/sandbox/control-plane.ts';
 import { listen } from '../../lib/sandbox/daemons.ts';
+import { afterFile } from '../support/after-file.ts';
 import type { Certificate } from '../support/certificates.ts';
 
 /**
@@ -15,7 +15,7 @@ import type { Certificate } from '../support/certificates.ts';
 export function serversBefore(plane: ControlPlane) {
   const port = Number(new URL(plane.server).port);
   const closers: (() => unknown)[] = [];
-  afterAll(() => closers.forEach((close) => close()));
+  afterFile(() => closers.forEach((close) => close()));
 
   async function serve(server: net.Server) {
     server.on('connection', (socket) => closers.push(() => socket.destroy()));

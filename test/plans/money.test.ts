@@ -1,7 +1,7 @@
 import { appendFileSync } from 'node:fs';
 import path from 'node:path';
 import { pathToFileURL } from 'node:url';
-import { afterAll, describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import {
   CONFIG_MAPS,
   DEPLOYMENTS,
@@ -12,6 +12,7 @@ import {
   VOLUME_CLAIMS,
   VOLUMES,
 } from '../../lib/kube/resources.ts';
+import { afterFile } from '../support/after-file.ts';
 import { emptyStorage } from '../support/storage.ts';
 import { HAS_CONTROLLERS, startBed } from '../support/bed.ts';
 import { CHROMIUM, launchBrowser } from '../support/browser.ts';
@@ -25,7 +26,7 @@ const [bed, azurite] = await Promise.all([startBed({ fewKinds: true, controllers
 const hosts = [await startAzureHost(bed, azurite), await startProcessHost(bed)];
 const { admin } = bed;
 const browser = CHROMIUM ? await launchBrowser() : undefined;
-afterAll(() => browser?.close());
+afterFile(() => browser?.close());
 
 const PRICES =
   'prices: { currency: EUR, cpu: 20, memory: 3, loadBalancer: 4, storage: { default: 0.10, premium: 0.15 } }';

@@ -3,10 +3,11 @@ import { createHash } from 'node:crypto';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
 import path from 'node:path';
-import { afterAll, beforeEach, expect, test } from 'vitest';
+import { beforeEach, expect, test } from 'vitest';
 import { CATALOG, type Catalog, type ProgramName, type Source } from '../../lib/sandbox/catalog.ts';
 import { listen } from '../../lib/sandbox/daemons.ts';
 import { findTools, obtain } from '../../lib/sandbox/tools.ts';
+import { afterFile } from '../support/after-file.ts';
 import { scratchFolder } from '../support/scratch.ts';
 
 const LINUX = { os: 'linux', arch: 'amd64' };
@@ -60,7 +61,7 @@ const server = http.createServer(({ url = '' }, response) => {
   response.writeHead(body ? 200 : 404).end(body);
 });
 const origin = `http://127.0.0.1:${await listen(server)}`;
-afterAll(() => void server.close());
+afterFile(() => void server.close());
 
 /** The real source, with its addresses moved to loopback. */
 function onLoopback(source: Source): Source {

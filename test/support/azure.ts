@@ -2,7 +2,8 @@ import { randomUUID } from 'node:crypto';
 import { chmodSync } from 'node:fs';
 import path from 'node:path';
 import tls from 'node:tls';
-import { afterAll, beforeEach } from 'vitest';
+import { beforeEach } from 'vitest';
+import { afterFile } from './after-file.ts';
 import { AKS_RESOURCE, startAzureStandIn } from './azure-stand-in.ts';
 import type { Bed } from './bed.ts';
 import { scratchFile, scratchFolder } from './scratch.ts';
@@ -14,7 +15,7 @@ export async function startAzure({ plane, proxy }: Bed) {
   const azure = await startAzureStandIn(plane, proxy.url);
   const { url } = azure;
   beforeEach(() => azure.reset());
-  afterAll(() => azure.close());
+  afterFile(() => azure.close());
 
   // The SDKs take no certificate authority from the environment of a process that is already running.
   const { createSecureContext } = tls;

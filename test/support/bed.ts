@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import path from 'node:path';
 import pMap from 'p-map';
-import { afterAll, beforeEach, inject } from 'vitest';
+import { beforeEach, inject } from 'vitest';
 import { parse, stringify } from 'yaml';
 import type { Caretaker } from '../../lib/fleet/caretaker.ts';
 import { Connections } from '../../lib/fleet/connections.ts';
@@ -13,6 +13,7 @@ import type { Resource } from '../../lib/kube/resources.ts';
 import type { Manifest } from '../../lib/sandbox/admin.ts';
 import { type ControlPlaneOptions, equip, kubeconfigText } from '../../lib/sandbox/control-plane.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
+import { afterFile } from './after-file.ts';
 import { parseConfig } from './config.ts';
 import { emptyPlane } from './planes.ts';
 import { startProxy } from './proxy.ts';
@@ -78,7 +79,7 @@ export async function startBed({ crds = [], controllers: wanted, fewKinds, ...se
     scratchFile('kubeconfig', kubeconfigText(proxy.url, plane.tls.cert, { token }));
   const [kubeconfig, unprivilegedKubeconfig] = [kubeconfigOf(plane.tokens.admin), kubeconfigOf(plane.tokens.caretaker)];
   beforeEach(() => proxy.reset());
-  afterAll(() => proxy.close());
+  afterFile(() => proxy.close());
 
   /** A configuration for this cluster, under the name `test`. */
   function configText(jobs: object, { unprivileged = false } = {}) {

@@ -1,5 +1,5 @@
 import { readFileSync, writeFileSync } from 'node:fs';
-import { afterAll, expect } from 'vitest';
+import { expect } from 'vitest';
 import { stringify } from 'yaml';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { SECOND } from '../../lib/base/time.ts';
@@ -11,6 +11,7 @@ import { listen } from '../../lib/hosts/process/listener.ts';
 import { Tokens } from '../../lib/hosts/process/tokens.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
+import { afterFile } from './after-file.ts';
 import type { Azurite } from './azurite.ts';
 import type { Bed } from './bed.ts';
 import { startDurable } from './durable.ts';
@@ -33,7 +34,7 @@ export async function startAzureHost(bed: Bed, azurite: Azurite) {
     CARETAKER_KUBECONFIG_TEST: readFileSync(bed.kubeconfig, 'utf8'),
   });
   const durable = await startDurable(functions);
-  afterAll(() => durable.close());
+  afterFile(() => durable.close());
   const store = new BlobStore(azurite.blobs);
   return {
     name: 'azure',
@@ -64,7 +65,7 @@ export async function startProcessHost(bed: Bed) {
     stalledTimers: () => [],
   };
   const listener = await listen({ host: '127.0.0.1', port: 0 }, (request) => handleRequest(request, site));
-  afterAll(() => Promise.all([host.shutDown(), listener.close()]));
+  afterFile(() => Promise.all([host.shutDown(), listener.close()]));
   return {
     name: 'process',
     api: (method: string, target: string, body?: unknown, headers?: object) =>

@@ -1,11 +1,12 @@
 import { rmSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
-import { afterAll, inject } from 'vitest';
+import { inject } from 'vitest';
 import { NEVER_ABORTED } from '../../lib/base/time.ts';
 import { Connection } from '../../lib/kube/connection.ts';
 import { Admin } from '../../lib/sandbox/admin.ts';
 import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from '../../lib/sandbox/control-plane.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
+import { afterFile } from './after-file.ts';
 import { snapshot } from './etcd.ts';
 
 type Server = Pick<ControlPlaneOptions, 'tls' | 'apiServerFlags'>;
@@ -25,7 +26,7 @@ export async function emptyPlane(server: Server): Promise<ControlPlane> {
 
   // The errors of the first file's admin may be of classes that have since been loaded anew.
   const admin = new Admin(new Connection(own.plane.admin.connection.endpoint));
-  afterAll(async () => {
+  afterFile(async () => {
     await Promise.all([admin.connection.close(), own.plane.stopControllers()]);
     await exchangeSpare(own)?.plane.stop();
   });

@@ -1,4 +1,3 @@
-import { afterAll } from 'vitest';
 import { HOUR, isoTime, MINUTE } from '../../lib/base/time.ts';
 import { STACKS, UPDATES, updateSchema } from '../../lib/jobs/pulumi-updates/pulumi.ts';
 import { EVENTS, type ObjectKey, PODS, STATEFUL_SETS } from '../../lib/kube/resources.ts';
@@ -6,6 +5,7 @@ import type { Planter } from '../../lib/sandbox/admin.ts';
 import { Kubelet } from '../../lib/sandbox/kubelet.ts';
 import type { PodLogs } from '../../lib/sandbox/pod-logs.ts';
 import { PulumiRun } from '../../lib/sandbox/pulumi-run.ts';
+import { afterFile } from './after-file.ts';
 import type { Bed } from './bed.ts';
 
 /** In every planted log. It must never be found anywhere else. */
@@ -55,7 +55,7 @@ export function runsOn(admin: Planter, kubelet: PodLogs) {
 export async function startPulumi(bed: Bed) {
   const { admin } = bed;
   const kubelet = await Kubelet.start(admin, bed.plane.tls);
-  afterAll(() => kubelet.close());
+  afterFile(() => kubelet.close());
 
   const { queued, stranded, running } = runsOn(admin, kubelet);
   return {

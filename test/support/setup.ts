@@ -1,8 +1,13 @@
 import path from 'node:path';
 import fc from 'fast-check';
+import { afterAll } from 'vitest';
+import { runCleanups } from './after-file.ts';
 import './end-on-sigterm.ts';
 import './loopback-guard.mjs';
 import { scratchFolder } from './scratch.ts';
+
+await runCleanups();
+afterAll(runCleanups);
 
 // No test, and no process that one starts, can reach the user's own cluster, store or proxy.
 const home = scratchFolder();

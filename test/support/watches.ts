@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { afterAll, afterEach, beforeEach, vi } from 'vitest';
+import { afterEach, beforeEach, vi } from 'vitest';
 import { stringify } from 'yaml';
 import { MINUTE } from '../../lib/base/time.ts';
 import { wholeObjectSchema } from '../../lib/kube/objects.ts';
@@ -8,6 +8,7 @@ import { PULUMI_CRDS } from '../../lib/sandbox/fixtures/pulumi.ts';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { listWork } from '../../lib/service/workflows/instances.ts';
 import { CONTAINERS } from '../../lib/store/store.ts';
+import { afterFile } from './after-file.ts';
 import { emptyStorage } from './storage.ts';
 import { startBed } from './bed.ts';
 import { startDurable } from './durable.ts';
@@ -27,7 +28,7 @@ export async function startWatches() {
     CARETAKER_KUBECONFIG_TEST: readFileSync(bed.kubeconfig, 'utf8'),
   });
   const durable = await startDurable(host);
-  afterAll(() => durable.close());
+  afterFile(() => durable.close());
 
   const watches = () => listWork(durable.engine, { job: JOB }, Date.now());
   const status = async () => (await watches())[0]?.status;

@@ -2,10 +2,10 @@ import { mkdirSync, rmSync } from 'node:fs';
 import https from 'node:https';
 import path from 'node:path';
 import { createInterface } from 'node:readline';
-import { afterAll } from 'vitest';
 import { parseJson } from '../../lib/base/text.ts';
 import { pathOf, type Resource, VOLUME_CLAIMS, VOLUMES } from '../../lib/kube/resources.ts';
 import { STORAGE_CLASSES } from '../../lib/sandbox/fixtures/database.ts';
+import { afterFile } from '../support/after-file.ts';
 import type { Bed } from '../support/bed.ts';
 import { scratchFolder } from '../support/scratch.ts';
 
@@ -21,7 +21,7 @@ export async function startCsiStandIn({ admin, plane }: Bed, className: string) 
   await admin.create(STORAGE_CLASSES, { metadata: { name: className }, provisioner: PROVISIONER });
 
   const stopped = new AbortController();
-  afterAll(() => stopped.abort());
+  afterFile(() => stopped.abort());
   const options = {
     ca: plane.tls.cert,
     headers: { authorization: `Bearer ${plane.tokens.admin}` },

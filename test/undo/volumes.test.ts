@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import path from 'node:path';
-import { afterAll, describe, expect, test, vi } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { DAY, HOUR } from '../../lib/base/time.ts';
 import { NAMESPACES, SECRETS, STATEFUL_SETS, VOLUME_CLAIMS, VOLUMES } from '../../lib/kube/resources.ts';
 import { refOf } from '../../lib/model/object-ref.ts';
@@ -19,6 +19,7 @@ import {
   plantDatabase,
   STORAGE_CLASSES,
 } from '../../lib/sandbox/fixtures/database.ts';
+import { afterFile } from '../support/after-file.ts';
 import { HAS_CONTROLLERS, startBed, sweep } from '../support/bed.ts';
 import { isWrite, type Seen } from '../support/proxy.ts';
 import { storedRecords } from '../support/records.ts';
@@ -37,7 +38,7 @@ await admin.create(STORAGE_CLASSES, {
 });
 
 const folders: string[] = [];
-afterAll(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
+afterFile(() => folders.forEach((folder) => rmSync(folder, { recursive: true, force: true })));
 let serial = 0;
 
 // In a helper that concurrent tests share, expect.poll cannot tell which test it belongs to.

@@ -1,4 +1,4 @@
-import { afterAll, beforeEach, expect, vi } from 'vitest';
+import { beforeEach, expect, vi } from 'vitest';
 import { Aks } from '../../../lib/azure/aks.ts';
 import { Arm } from '../../../lib/azure/arm.ts';
 import { DAY, MINUTE } from '../../../lib/base/time.ts';
@@ -7,6 +7,7 @@ import { resolveEndpoint } from '../../../lib/fleet/endpoints.ts';
 import { DISRUPTION_BUDGETS } from '../../../lib/jobs/node-health/disruption-budgets.ts';
 import { EVENTS, NODES, PODS } from '../../../lib/kube/resources.ts';
 import { readyNode, sandboxEvent, startedPod, stuckPod } from '../../../lib/sandbox/fixtures/nodes.ts';
+import { afterFile } from '../../support/after-file.ts';
 import { startAzure } from '../../support/azure.ts';
 import type { AgentPool } from '../../support/azure-stand-in.ts';
 import { startBed, sweep } from '../../support/bed.ts';
@@ -26,7 +27,7 @@ export async function startAksPool() {
   for (const [name, value] of Object.entries(azure.appSettings)) vi.stubEnv(name, value);
   const aks = new Aks(new Arm(azure.appSettings, azure.appSettings.AzureWebJobsStorage__clientId), {});
   const connections = new Connections((source) => resolveEndpoint(source, { env: {}, hosted: true, aks }));
-  afterAll(() => connections.close());
+  afterFile(() => connections.close());
 
   /** Set anew before each test. */
   const scene = {} as { now: number; store: DyingStore; pool: AgentPool };
