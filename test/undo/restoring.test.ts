@@ -191,15 +191,13 @@ describe.runIf(HAS_CONTROLLERS).concurrent('with the real controllers', () => {
 describe.runIf(HAS_CONTROLLERS)('one at a time', () => {
   test('workloads wait until their quota is in effect, however slow its controller', async () => {
     const { namespace, plant, get, expire, restore, due } = await scene({ kinds: ['deploy', 'quota'] });
+    // A sweep spares what changes under it, as a Deployment does that is refused its pods. So the quota comes last.
+    for (const index of times(4)) await plant('Deployment', `web-${index}`, due);
+    for (const index of times(4))
+      await expect.poll(() => get('Deployment', `web-${index}`)).toMatchObject({ status: { updatedReplicas: 3 } });
     const metadata = { namespace, name: 'pods', ...due };
     await admin.create(QUOTAS, { metadata, spec: { hard: { pods: '3' } } });
-    await expect.poll(() => admin.get(QUOTAS, metadata)).toMatchObject({ status: { hard: { pods: '3' } } });
-    for (const index of times(4)) await plant('Deployment', `web-${index}`, due);
-    // A sweep spares what keeps changing under it, so let each get its pods or be refused them.
-    for (const index of times(4))
-      await expect
-        .poll(async () => JSON.stringify((await get('Deployment', `web-${index}`))?.status))
-        .toMatch(/"updatedReplicas":3|ReplicaFailure/);
+    await expect.poll(() => admin.get(QUOTAS, metadata)).toMatchObject({ status: { used: { pods: '12' } } });
     const { runId } = await expire();
     await expect.poll(() => admin.names(PODS, { namespace })).toEqual([]);
 
