@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import path from 'node:path';
+import { setTimeout as delay } from 'node:timers/promises';
 import { describe, test } from 'vitest';
 import { SECOND } from '../../lib/base/time.ts';
 import { emptyStorage } from '../support/storage.ts';
@@ -43,11 +44,10 @@ describe.concurrent("serve's lock on the store", () => {
     onTestFinished,
   }) => {
     const { child, api, ended } = await startServe(onTestFinished, onNewStore());
-    const pass = (time: number) => new Promise((resolve) => setTimeout(resolve, time));
     child.kill('SIGSTOP');
-    await pass(12 * SECOND);
+    await delay(12 * SECOND);
     child.kill('SIGCONT');
-    await pass(3 * SECOND);
+    await delay(3 * SECOND);
     expect((await api('GET', 'health')).status).toBe(200);
     child.kill('SIGTERM');
     expect(await ended).toMatchObject({ status: 0 });

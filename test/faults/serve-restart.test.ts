@@ -1,6 +1,5 @@
 import { expect, onTestFinished, test } from 'vitest';
 import { MINUTE } from '../../lib/base/time.ts';
-import { SWEEP_JOBS } from '../../lib/jobs/index.ts';
 import { MANAGED_RESOURCES } from '../../lib/jobs/teardown/gardener.ts';
 import { NAMESPACES } from '../../lib/kube/resources.ts';
 import { GARDENER_CRDS, OLD_SEED, plantRelease } from '../../lib/sandbox/fixtures/gardener.ts';
@@ -9,12 +8,11 @@ import { HAS_CONTROLLERS, startBed } from '../support/bed.ts';
 import { isWrite } from '../support/proxy.ts';
 import { ago, startPulumi, STOPPED } from '../support/pulumi.ts';
 import { startServe } from '../support/serve.ts';
+import { ALL_OFF } from '../service/idle-serve.ts';
 
 const bed = await startBed({ crds: [...GARDENER_CRDS, ...PULUMI_CRDS], controllers: true });
 const { admin, proxy } = bed;
 const pulumi = await startPulumi(bed);
-
-const ALL_OFF = Object.fromEntries(SWEEP_JOBS.map(({ name }) => [name, { mode: 'off' }]));
 
 test.runIf(HAS_CONTROLLERS)(
   'after kill -9 in the middle of a watch and of a teardown, a restart finishes both',

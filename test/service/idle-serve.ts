@@ -6,10 +6,10 @@ import { logLines } from '../support/serve.ts';
 
 // Every job is off, so no cluster is needed.
 
-const jobs = Object.fromEntries(SWEEP_JOBS.map(({ name }) => [name, { mode: 'off' }]));
+export const ALL_OFF = Object.fromEntries(SWEEP_JOBS.map(({ name }) => [name, { mode: 'off' }]));
 export const CONFIG = scratchFile(
   'caretaker.yaml',
-  stringify({ jobs, clusters: [{ name: 'test', kubeconfig: { path: 'none' } }] }),
+  stringify({ jobs: ALL_OFF, clusters: [{ name: 'test', kubeconfig: { path: 'none' } }] }),
 );
 export const onNewStore = () => ['--config', CONFIG, '--state', path.join(scratchFolder(), 'store')];
 export const lastError = ({ status, stderr }: { status: number | null; stderr: string }) => ({

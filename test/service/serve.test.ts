@@ -13,11 +13,11 @@ import { isWrite } from '../support/proxy.ts';
 import { scratchFolder } from '../support/scratch.ts';
 import { logLines, startServe, TOKEN } from '../support/serve.ts';
 import { EXPIRED, sample } from '../support/workloads.ts';
+import { ALL_OFF } from './idle-serve.ts';
 
 const bed = await startBed({ crds: [...GARDENER_CRDS, ...PULUMI_CRDS], controllers: true });
 const { admin, proxy } = bed;
 
-const ALL_OFF = Object.fromEntries(SWEEP_JOBS.map(({ name }) => [name, { mode: 'off' }]));
 const EXPIRY = { ...ALL_OFF, expiry: { mode: 'enforce', kinds: ['configmaps'] } };
 const DUE = { namespace: 'default', name: 'canary-object' };
 const plantDue = () => admin.create(...sample('ConfigMap', { ...DUE, annotations: EXPIRED }));
