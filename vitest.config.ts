@@ -12,10 +12,6 @@ const onRealParts = {
   hookTimeout: 180_000,
   expect: { poll: { timeout: 60_000, interval: 50 } },
 };
-const integration = { ...onRealParts, setupFiles: [...onRealParts.setupFiles, 'test/support/one-core.ts'] };
-
-/** These point Azure's SDKs at stand-ins, which the identity library then remembers for as long as its process lives. */
-const ON_AZURE = ['test/{azure/fleet,azure/telemetry,fleet/blast-radius,jobs/node-health/replacement}.test.ts'];
 
 export default defineConfig({
   test: {
@@ -37,14 +33,14 @@ export default defineConfig({
       },
       {
         test: {
-          ...integration,
+          ...onRealParts,
           name: 'integration',
+          setupFiles: [...onRealParts.setupFiles, 'test/support/one-core.ts'],
           include: ['test/**/*.test.ts'],
-          exclude: ['test/{unit,nodes,faults}/**', ...ON_AZURE],
+          exclude: ['test/{unit,nodes,faults}/**'],
           isolate: false,
         },
       },
-      { test: { ...integration, name: 'azure', include: ON_AZURE } },
       {
         test: {
           ...onRealParts,

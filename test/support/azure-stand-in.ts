@@ -11,7 +11,6 @@ import { listen } from '../../lib/sandbox/daemons.ts';
 
 export const SUBSCRIPTION = '11111111-2222-4333-8444-555555555555';
 export const AKS_RESOURCE = '6dae42f8-4368-4678-94ff-3960e28e3630';
-const CLIENT_ID = '99999999-8888-4777-8666-555555555555';
 const ROWS_PER_PAGE = 2;
 
 export interface AksCluster {
@@ -46,21 +45,32 @@ type Interceptor = (path: string, body: string) => Reply | undefined | Promise<R
 
 export const refusal = (status: number, code: string): Reply => ({ status, body: { error: { code, message: code } } });
 
+// The identity library keeps its first endpoint for as long as its process lives, so one stand-in leaves it to the next.
+const thisProcess: { tokenEndpoint?: ReturnType<typeof openTokenEndpoint> } = globalThis;
+
+async function openTokenEndpoint() {
+  const server = http.createServer().unref();
+  return { server, url: `http://127.0.0.1:${await listen(server)}/token`, header: randomUUID() };
+}
+
 /** `apiServer` is the address that it gives for a cluster. The caller closes it. */
 export async function startAzureStandIn(plane: ControlPlane, apiServer: string) {
-  const servers: http.Server[] = [];
+  const tokenEndpoint = await (thisProcess.tokenEndpoint ??= openTokenEndpoint());
+  // The library keeps its tokens too, by identity.
+  const clientId = randomUUID();
+  const management = https.createServer(plane.tls);
+  const url = `https://127.0.0.1:${await listen(management)}`;
   const clusters: AksCluster[] = [];
   const envelopes: Envelope[] = [];
   /** The paths asked of Resource Manager, and the resources that tokens were asked for. */
   const asked = { arm: [] as string[], tokens: [] as string[] };
-  const identityHeader = randomUUID();
   let interceptor: Interceptor | undefined;
   let answersToLose = 0;
 
   const tokenFor = (resource: string) => (resource === AKS_RESOURCE ? plane.tokens.admin : `token for ${resource}`);
 
   function issueToken({ searchParams }: URL, headers: http.IncomingHttpHeaders): Reply {
-    if (headers['x-identity-header'] !== identityHeader || searchParams.get('client_id') !== CLIENT_ID) {
+    if (headers['x-identity-header'] !== tokenEndpoint.header || searchParams.get('client_id') !== clientId) {
       return { status: 400, body: { message: 'No such identity.' } };
     }
     const resource = searchParams.get('resource')!;
@@ -138,7 +148,7 @@ export async function startAzureStandIn(plane: ControlPlane, apiServer: string) 
     return describeCluster(request.method!, pathname);
   }
 
-  async function serve(server: http.Server) {
+  for (const server of [management, tokenEndpoint.server]) {
     server.keepAliveTimeout = 0;
     server.on('request', (request, response) => {
       void answer(request).then(({ status, headers, body = {} }) =>
@@ -147,11 +157,7 @@ export async function startAzureStandIn(plane: ControlPlane, apiServer: string) 
           : response.writeHead(status, { 'content-type': 'application/json', ...headers }).end(JSON.stringify(body)),
       );
     });
-    servers.push(server);
-    return `127.0.0.1:${await listen(server)}`;
   }
-  const url = `https://${await serve(https.createServer(plane.tls))}`;
-  const tokenUrl = `http://${await serve(http.createServer())}/token`;
 
   return {
     url,
@@ -161,7 +167,8 @@ export async function startAzureStandIn(plane: ControlPlane, apiServer: string) 
       answersToLose = 0;
     },
     close() {
-      for (const server of servers) server.close().closeAllConnections();
+      management.close().closeAllConnections();
+      tokenEndpoint.server.removeAllListeners('request').closeAllConnections();
     },
     asked,
     clusters,
@@ -190,9 +197,9 @@ export async function startAzureStandIn(plane: ControlPlane, apiServer: string) 
 
     /** With the first two, the identity library never turns to the instance metadata address. */
     appSettings: {
-      IDENTITY_ENDPOINT: tokenUrl,
-      IDENTITY_HEADER: identityHeader,
-      AzureWebJobsStorage__clientId: CLIENT_ID,
+      IDENTITY_ENDPOINT: tokenEndpoint.url,
+      IDENTITY_HEADER: tokenEndpoint.header,
+      AzureWebJobsStorage__clientId: clientId,
       CARETAKER_ARM_ENDPOINT: url,
       WEBSITE_SITE_NAME: 'caretaker-test',
     },

@@ -20,6 +20,7 @@ export async function startAzure({ plane, proxy }: Bed) {
   // The SDKs take no certificate authority from the environment of a process that is already running.
   const { createSecureContext } = tls;
   tls.createSecureContext = (options) => createSecureContext({ ...options, ca: options?.ca ?? plane.tls.cert });
+  afterFile(() => void (tls.createSecureContext = createSecureContext));
 
   return {
     ...azure,
