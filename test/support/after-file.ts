@@ -1,6 +1,4 @@
-// It outlives this module, which is loaded anew after a file that used the function app.
-const worker: { cleanups?: (() => unknown)[] } = globalThis;
-const cleanups = (worker.cleanups ??= []);
+const cleanups: (() => unknown)[] = [];
 
 /**
  * Undoes something before the next file runs in this process. Vitest's own `afterAll` does not run for a file whose

@@ -46,7 +46,7 @@ type Interceptor = (path: string, body: string) => Reply | undefined | Promise<R
 export const refusal = (status: number, code: string): Reply => ({ status, body: { error: { code, message: code } } });
 
 // The identity library keeps its first endpoint for as long as its process lives, so one stand-in leaves it to the next.
-const thisProcess: { tokenEndpoint?: ReturnType<typeof openTokenEndpoint> } = globalThis;
+let sharedEndpoint: ReturnType<typeof openTokenEndpoint> | undefined;
 
 async function openTokenEndpoint() {
   const server = http.createServer().unref();
@@ -55,7 +55,7 @@ async function openTokenEndpoint() {
 
 /** `apiServer` is the address that it gives for a cluster. The caller closes it. */
 export async function startAzureStandIn(plane: ControlPlane, apiServer: string) {
-  const tokenEndpoint = await (thisProcess.tokenEndpoint ??= openTokenEndpoint());
+  const tokenEndpoint = await (sharedEndpoint ??= openTokenEndpoint());
   // The library keeps its tokens too, by identity.
   const clientId = randomUUID();
   const management = https.createServer(plane.tls);

@@ -47,11 +47,11 @@ const newApp = () => ({
   logs: [] as { level: string; message: string }[],
 });
 
-const thisProcess: { functionsWorker?: ReturnType<typeof startWorker> } = globalThis;
+let started: ReturnType<typeof startWorker> | undefined;
 
 /** `load` imports the app. Set the app's settings in `process.env` first. */
 export async function loadFunctionApp(load: () => Promise<unknown>) {
-  const worker = (thisProcess.functionsWorker ??= startWorker());
+  const worker = (started ??= startWorker());
   const { functions, hooks, logs } = (worker.app = newApp());
   await load();
   const { model } = worker;

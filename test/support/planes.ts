@@ -2,8 +2,6 @@ import { rmSync } from 'node:fs';
 import { isDeepStrictEqual } from 'node:util';
 import { inject } from 'vitest';
 import { NEVER_ABORTED } from '../../lib/base/time.ts';
-import { Connection } from '../../lib/kube/connection.ts';
-import { Admin } from '../../lib/sandbox/admin.ts';
 import { type ControlPlane, type ControlPlaneOptions, startControlPlane } from '../../lib/sandbox/control-plane.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
 import { afterFile } from './after-file.ts';
@@ -11,8 +9,7 @@ import { snapshot } from './etcd.ts';
 
 type Server = Pick<ControlPlaneOptions, 'tls' | 'apiServerFlags'>;
 
-// It outlives this module, which is loaded anew after a file that used the function app.
-const worker: { sparePlane?: Awaited<ReturnType<typeof startReusable>> } = globalThis;
+let sparePlane: Awaited<ReturnType<typeof startReusable>> | undefined;
 
 /**
  * A control plane that is as good as new, until the end of the test file. Starting one costs more than many a file's
@@ -24,18 +21,16 @@ export async function emptyPlane(server: Server): Promise<ControlPlane> {
   await (fits ? spare?.empty() : spare?.plane.stop());
   const own = spare && fits ? spare : await startReusable(server);
 
-  // The errors of the first file's admin may be of classes that have since been loaded anew.
-  const admin = new Admin(new Connection(own.plane.admin.connection.endpoint));
   afterFile(async () => {
-    await Promise.all([admin.connection.close(), own.plane.stopControllers()]);
+    await own.plane.stopControllers();
     await exchangeSpare(own)?.plane.stop();
   });
-  return { ...own.plane, admin };
+  return own.plane;
 }
 
-function exchangeSpare(next: typeof worker.sparePlane) {
-  const spare = worker.sparePlane;
-  worker.sparePlane = next;
+function exchangeSpare(next: typeof sparePlane) {
+  const spare = sparePlane;
+  sparePlane = next;
   return spare;
 }
 

@@ -1,4 +1,4 @@
-import './functions/sweeps.ts';
-import './functions/workflows.ts';
-import './functions/events.ts';
-import './functions/http.ts';
+import { registerFunctions } from './functions/register.ts';
+import { AzureHost } from './host.ts';
+
+registerFunctions(new AzureHost(process.env));

@@ -1,7 +1,9 @@
 import { app } from '@azure/functions';
 import { onEvent } from '../events.ts';
-import { host } from './host.ts';
+import type { AzureHost } from '../host.ts';
 
-app.eventGrid('cluster-events', {
-  handler: (event, context) => host.invoke(context, (invocation) => onEvent(invocation, event), { discovers: true }),
-});
+export function registerEvents(host: AzureHost): void {
+  app.eventGrid('cluster-events', {
+    handler: (event, context) => host.invoke(context, (invocation) => onEvent(invocation, event), { discovers: true }),
+  });
+}

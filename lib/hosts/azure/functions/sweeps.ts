@@ -6,30 +6,32 @@ import { onTimer } from '../../../service/ticks.ts';
 import { onMessage } from '../../../service/worker.ts';
 import { startAskedFor } from '../../../service/workflows/instances.ts';
 import { DurableEngine } from '../durable-engine.ts';
+import type { AzureHost } from '../host.ts';
 import { parseMessage, queueOf } from '../queue.ts';
-import { host } from './host.ts';
 
-for (const job of SWEEP_JOBS) {
-  app.timer(`${job.name}-timer`, {
-    schedule: cronOf(job),
-    // Each timer scales by itself, and one that starts late waits a whole period unless it is monitored.
-    useMonitor: job.sweep.schedule.everyMinutes > 1,
-    handler: async (_timer, context) => {
-      const queued = await host.invoke(context, (invocation) => onTimer(invocation, job), { discovers: true });
-      context.info(`${job.name}: queued ${count(queued, 'cluster')}.`);
-    },
-  });
+export function registerSweeps(host: AzureHost): void {
+  for (const job of SWEEP_JOBS) {
+    app.timer(`${job.name}-timer`, {
+      schedule: cronOf(job),
+      // Each timer scales by itself, and one that starts late waits a whole period unless it is monitored.
+      useMonitor: job.sweep.schedule.everyMinutes > 1,
+      handler: async (_timer, context) => {
+        const queued = await host.invoke(context, (invocation) => onTimer(invocation, job), { discovers: true });
+        context.info(`${job.name}: queued ${count(queued, 'cluster')}.`);
+      },
+    });
 
-  app.storageQueue(`${job.name}-worker`, {
-    queueName: queueOf(job),
-    connection: 'AzureWebJobsStorage',
-    extraInputs: job.workflow ? [input.durableClient()] : [],
-    handler: (body, context) =>
-      host.invoke(context, async (invocation) => {
-        const result = await onMessage(invocation, job, parseMessage(job, body));
-        if (result?.start.length) await startAskedFor(invocation, new DurableEngine(getClient(context)), result);
-      }),
-  });
+    app.storageQueue(`${job.name}-worker`, {
+      queueName: queueOf(job),
+      connection: 'AzureWebJobsStorage',
+      extraInputs: job.workflow ? [input.durableClient()] : [],
+      handler: (body, context) =>
+        host.invoke(context, async (invocation) => {
+          const result = await onMessage(invocation, job, parseMessage(job, body));
+          if (result?.start.length) await startAskedFor(invocation, new DurableEngine(getClient(context)), result);
+        }),
+    });
+  }
 }
 
 function cronOf(job: SweepJob): string {
