@@ -7,7 +7,7 @@ const onRealParts = {
   setupFiles: [everyTier.setupFiles, 'test/support/programs-setup.ts'],
   globalSetup: 'test/support/global-setup.ts',
   // Several control planes share a few cores. Each then spends less on scheduling and on collecting garbage.
-  env: { GOMAXPROCS: '1', GOGC: '300' },
+  env: { GOMAXPROCS: '1', GOGC: '200' },
   testTimeout: 180_000,
   hookTimeout: 180_000,
   expect: { poll: { timeout: 60_000, interval: 50 } },
@@ -35,7 +35,6 @@ export default defineConfig({
         test: {
           ...onRealParts,
           name: 'integration',
-          setupFiles: [...onRealParts.setupFiles, 'test/support/one-core.ts'],
           include: ['test/**/*.test.ts'],
           exclude: ['test/{unit,nodes,faults}/**'],
           isolate: false,

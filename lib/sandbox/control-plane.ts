@@ -113,6 +113,11 @@ export async function equip(
   if (controllers) plane.addControllers(controllers === 'all' ? ALL_CONTROLLERS : BASIC_CONTROLLERS);
 }
 
+/** The ServiceAccount admission plugin refuses pods until a controller has made their account. */
+export function pluginsToDisable(controllers: ControlPlaneOptions['controllers']): string[] {
+  return controllers === 'all' ? [] : ['ServiceAccount'];
+}
+
 export function kubeconfigText(server: string, ca: string, user: object): string {
   const cluster = { server, 'certificate-authority-data': Buffer.from(ca).toString('base64') };
   return stringify({
@@ -170,8 +175,7 @@ async function launch(
     'token-auth-file': file('tokens.csv'),
     'authorization-mode': 'RBAC',
     'service-cluster-ip-range': '10.0.0.0/16',
-    // It refuses pods until a controller has made their account.
-    ...(controllers !== 'all' && { 'disable-admission-plugins': 'ServiceAccount' }),
+    'disable-admission-plugins': pluginsToDisable(controllers).join(','),
     // A node's name must never be looked up: the only kubelets here are stand-ins on loopback.
     'kubelet-preferred-address-types': 'InternalIP',
     ...apiServerFlags,

@@ -11,7 +11,7 @@ import { runSweep, type SweepRequest } from '../../lib/run/sweep.ts';
 import { DEFAULT_RETRY_POLICY, type RetryPolicy } from '../../lib/kube/connection.ts';
 import type { Resource } from '../../lib/kube/resources.ts';
 import type { Manifest } from '../../lib/sandbox/admin.ts';
-import { type ControlPlaneOptions, equip, kubeconfigText } from '../../lib/sandbox/control-plane.ts';
+import { type ControlPlaneOptions, equip, kubeconfigText, pluginsToDisable } from '../../lib/sandbox/control-plane.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
 import { afterFile } from './after-file.ts';
 import { parseConfig } from './config.ts';
@@ -39,6 +39,13 @@ export interface BedOptions extends Pick<ControlPlaneOptions, 'controllers' | 'c
   fewKinds?: boolean;
 }
 
+const NEWER_SPARE_APIS = [
+  'admissionregistration.k8s.io/v1/validatingadmissionpolicies',
+  'admissionregistration.k8s.io/v1/validatingadmissionpolicybindings',
+  'resource.k8s.io/v1',
+  'storage.k8s.io/v1/volumeattributesclasses',
+];
+
 const SPARE_APIS = [
   'apps/v1/controllerrevisions',
   'apps/v1/daemonsets',
@@ -46,15 +53,22 @@ const SPARE_APIS = [
   'autoscaling/v2',
   'batch/v1',
   'certificates.k8s.io/v1',
+  'flowcontrol.apiserver.k8s.io/v1',
+  'networking.k8s.io/v1/ingressclasses',
   'networking.k8s.io/v1/ingresses',
   'networking.k8s.io/v1/networkpolicies',
+  'node.k8s.io/v1',
   'policy/v1',
-  // An older server refuses to turn off what it does not know.
-  ...(MINOR_VERSION >= 34 ? ['resource.k8s.io/v1'] : []),
+  'storage.k8s.io/v1/csidrivers',
   'storage.k8s.io/v1/csinodes',
   'storage.k8s.io/v1/csistoragecapacities',
   'storage.k8s.io/v1/volumeattachments',
+  // An older server refuses to turn off what it does not know.
+  ...(MINOR_VERSION >= 34 ? NEWER_SPARE_APIS : []),
 ];
+
+/** The server would wait for these to read kinds that it does not serve. */
+const SPARE_PLUGINS = ['DefaultIngressClass', 'RuntimeClass', 'ValidatingAdmissionPolicy'];
 
 /**
  * A real control plane for one test file; await it at the top level. The test's own `admin` talks to it directly,
@@ -67,7 +81,7 @@ export async function startBed({ crds = [], controllers: wanted, fewKinds, ...se
     ...server,
     apiServerFlags: {
       'enable-priority-and-fairness': 'false',
-      ...(controllers === 'all' && { 'disable-admission-plugins': '' }),
+      'disable-admission-plugins': [...pluginsToDisable(controllers), ...(fewKinds ? SPARE_PLUGINS : [])].join(','),
       ...(fewKinds && { 'runtime-config': SPARE_APIS.map((api) => `${api}=false`).join(',') }),
       ...server.apiServerFlags,
     },

@@ -1,11 +1,11 @@
 import { readFileSync } from 'node:fs';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-/** The first mostly wait, and would leave a core idle if they ran last. The unit tests, which never wait, run beside them. */
-const FIRST = [/test\/(faults\/(requests|watch)|cli\/demo|service\/live-demo)/, /test\/unit\//];
+/** Files that mostly wait would leave a core idle if they ran last. The unit tests, which never wait, run beside them. */
+const FIRST = [/test\/(faults\/(requests|watch)|cli\/demo|service\/live-demo)/, /test\/unit\//, /service\/start-up/];
 
 /** Files that ask for the same flags go together, since each can take over the control plane of the one before. */
-const PLANES = [/fewKinds: true|startWatches\(/, /controllers: 'all'/, /startBed\(\{\n/, /startBed\(/];
+const PLANES = [/fewKinds: true|startWatches\(/, /controllers: 'all'/, /startBed\(\{\n/, /startBed\(|startAksPool\(/];
 
 function rankOf({ moduleId }: TestSpecification) {
   const source = readFileSync(moduleId, 'utf8');
