@@ -42,6 +42,7 @@ export interface BedOptions extends Pick<ControlPlaneOptions, 'controllers' | 'c
 const NEWER_SPARE_APIS = [
   'admissionregistration.k8s.io/v1/validatingadmissionpolicies',
   'admissionregistration.k8s.io/v1/validatingadmissionpolicybindings',
+  'flowcontrol.apiserver.k8s.io/v1',
   'resource.k8s.io/v1',
   'storage.k8s.io/v1/volumeattributesclasses',
 ];
@@ -53,7 +54,6 @@ const SPARE_APIS = [
   'autoscaling/v2',
   'batch/v1',
   'certificates.k8s.io/v1',
-  'flowcontrol.apiserver.k8s.io/v1',
   'networking.k8s.io/v1/ingressclasses',
   'networking.k8s.io/v1/ingresses',
   'networking.k8s.io/v1/networkpolicies',
@@ -63,7 +63,7 @@ const SPARE_APIS = [
   'storage.k8s.io/v1/csinodes',
   'storage.k8s.io/v1/csistoragecapacities',
   'storage.k8s.io/v1/volumeattachments',
-  // An older server refuses to turn off what it does not know.
+  // An older server does not start if these are turned off.
   ...(MINOR_VERSION >= 34 ? NEWER_SPARE_APIS : []),
 ];
 
