@@ -3,6 +3,7 @@ import { MINUTE, withDeadline } from '../base/time.ts';
 import type { ActionResult } from '../gate/action-result.ts';
 import { WritePath } from '../gate/write-path.ts';
 import { Skip } from '../model/job.ts';
+import { RBAC_JOB } from '../model/named.ts';
 import { withRightsHint } from '../kube/errors.ts';
 import type { ClusterWriter } from '../kube/writer.ts';
 import type { Outcome, Trigger } from '../store/journal.ts';
@@ -63,7 +64,14 @@ async function sync(caretaker: Caretaker, request: RoleSyncRequest, result: Role
   const { manifests, warnings } = await rolesFor(caretaker, cluster, subject, signal);
   result.warnings.push(...warnings);
   const connection = await connections.to(cluster);
-  const origin = { runId: newRunId(clock()), cluster: cluster.name, job: 'rbac', trigger, configHash, dryRun: !apply };
+  const origin = {
+    runId: newRunId(clock()),
+    cluster: cluster.name,
+    job: RBAC_JOB,
+    trigger,
+    configHash,
+    dryRun: !apply,
+  };
   const path = new WritePath({ ...origin, connection, reader, store, clock, signal });
 
   // One at a time, and removals last, so that a role exists before its binding and nothing needed is ever missing.

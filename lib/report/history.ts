@@ -3,7 +3,7 @@ import { suggest } from '../base/text.ts';
 import { parseDate } from '../base/date.ts';
 import { parseDuration } from '../base/duration.ts';
 import { checkRunId, concerns, namesIn, tookNamespace } from '../model/journal-queries.ts';
-import { DELETE_JOB } from '../model/named.ts';
+import { DELETE_JOB, RBAC_JOB } from '../model/named.ts';
 import { RESTORE_JOB } from '../restore/restorer.ts';
 import { parseObjectQuery } from '../kube/spelling.ts';
 import { type History, readHistory } from '../store/history.ts';
@@ -26,7 +26,7 @@ const DEFAULT_HISTORY_LIMIT = 100;
 
 export function queryHistory(store: Store, query: HistoryQuery, now: number, signal: AbortSignal): Promise<History> {
   const { clusters, job, namespace, run, since, until } = query;
-  const jobs = [...JOBS.map(({ name }) => name), DELETE_JOB, RESTORE_JOB];
+  const jobs = [...JOBS.map(({ name }) => name), DELETE_JOB, RESTORE_JOB, RBAC_JOB];
   if (job && !jobs.includes(job)) throw new UsageError(`There is no job "${job}". ${suggest(job, jobs)}`);
   const object = query.object ? parseObjectQuery(query.object, namespace) : undefined;
   return readHistory(store, {

@@ -201,7 +201,7 @@ test('rbac --diff writes nothing, and --apply reports each cluster and goes on p
   expect(stderr).toMatch(/dead: .*ECONNREFUSED[^]*denied: .*Sign in as an administrator/);
   expect((await readRoles(admin.reader)).map(({ kind }) => kind)).toEqual(['ClusterRole', 'ClusterRoleBinding']);
   expect((await rbac('--diff', '--cluster', 'good')).stdout).toBe('good: unchanged\n');
-  expect((await cli(['history', '--config', config, '-o', 'json'])).json().entries).toContainEqual(
+  expect((await cli(['history', '--job', 'rbac', '--config', config, '-o', 'json'])).json().entries).toContainEqual(
     expect.objectContaining({ job: 'rbac', action: 'update', outcome: 'done' }),
   );
 });
