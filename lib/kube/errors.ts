@@ -128,8 +128,11 @@ export function errorForStatus(what: string, status: number, body: Buffer): Kube
   const { data } = statusSchema.safeParse(parseJson(body.toString()));
   if (status === 404 && data?.details?.name) {
     // What a create lacks is not the object but its namespace.
-    const missing = data.details.kind === 'namespaces' ? `the namespace ${data.details.name}` : 'it';
-    return new KubeError('not-found', `Cannot ${what}: ${missing} does not exist.`);
+    const cause =
+      data.details.kind === 'namespaces'
+        ? `the namespace ${data.details.name} does not exist. Check the cluster, or create the namespace.`
+        : 'it does not exist.';
+    return new KubeError('not-found', `Cannot ${what}: ${cause}`);
   }
   const budget = data?.details?.causes?.find(({ reason }) => reason === 'DisruptionBudget');
   if (budget)

@@ -128,7 +128,7 @@ test('an object is absent only when the server says so of that object', async ()
 
 test('a create in a missing namespace names the namespace as what is missing', async () => {
   await expect(admin.create(SECRETS, { metadata: { namespace: 'nowhere', name: 'new' } })).rejects.toThrow(
-    'Cannot create secrets nowhere/new: the namespace nowhere does not exist.',
+    'Cannot create secrets nowhere/new: the namespace nowhere does not exist. Check the cluster, or create the namespace.',
   );
 });
 
