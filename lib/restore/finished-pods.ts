@@ -8,12 +8,17 @@ import type { Saved } from '../store/backups.ts';
 
 /** These adopt any pod that has no owner and that their selector matches. */
 const ADOPTERS: readonly Resource[] = BUILT_IN_KINDS.filter(({ kind }) =>
-  ['Job', 'ReplicaSet', 'StatefulSet', 'DaemonSet'].includes(kind),
+  ['Job', 'ReplicaSet', 'ReplicationController', 'StatefulSet', 'DaemonSet'].includes(kind),
 );
+
+/** A ReplicationController's selector is a plain map of labels. */
+const plainSelectorSchema = z
+  .record(z.string(), z.string())
+  .transform((matchLabels) => labelSelectorSchema.parse({ matchLabels }));
 
 const adopterSchema = z.object({
   metadata: z.object({ name: z.string() }),
-  spec: z.object({ selector: labelSelectorSchema }),
+  spec: z.object({ selector: z.union([plainSelectorSchema, labelSelectorSchema]) }),
 });
 
 interface Adopter {

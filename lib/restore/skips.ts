@@ -56,7 +56,8 @@ function reasonToSkip(item: Item, controller: Item | undefined, isWanted: boolea
   const { object, trait, owners, deletion } = item;
   // An owner would take it for a new pod, and count it.
   if (trait === 'finished-pod' && owners.length > 0) return 'It had finished, and its owner needs it no more.';
-  if (trait === 'finished-pod' && deletion.subject !== object.uid) return 'It had finished.';
+  if (trait === 'finished-pod' && deletion.subject !== object.uid)
+    return 'It had finished, and went only as part of another delete.';
   if (trait === 'terminating' && !isWanted) return 'It was already being deleted.';
   if (object.kind === 'ConfigMap' && object.name === 'kube-root-ca.crt') return 'The cluster makes it again by itself.';
   if (isClaim(item) && isEphemeral(object.name, item.owners)) return 'It was the scratch space of a pod.';

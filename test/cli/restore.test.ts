@@ -314,6 +314,23 @@ test('a finished pod stays gone if a live controller would count it', async () =
   expect(await get('Pod', 'failed')).toBeUndefined();
 });
 
+test('a ReplicationController counts only the finished pods that its plain selector matches', async () => {
+  const { namespace, due, plant, expire, json } = await scene({ kinds: ['pods'] });
+  const selector = { app: 'old' };
+  await admin.create(
+    { apiVersion: 'v1', kind: 'ReplicationController', plural: 'replicationcontrollers' },
+    {
+      metadata: { namespace, name: 'old' },
+      spec: { selector, template: { metadata: { labels: selector }, spec: SAMPLES.Pod.fields.spec } },
+    },
+  );
+  for (const app of ['old', 'other'])
+    await plant('Pod', app, { labels: { app, ...due.labels } }, { status: { phase: 'Failed' } });
+  const { report } = await json('restore', '--run', await expire(), '--apply');
+  expect(verdicts(report)).toEqual({ 'Pod/old': 'skipped', 'Pod/other': 'done' });
+  expect(await admin.names(PODS, { namespace })).toEqual(['other']);
+});
+
 test('finished pods stay gone unless the restorer may patch their status, and their namespace is asked about once', async () => {
   const { namespace, due, plant, expire, json } = await scene({ kinds: ['pods'] });
   for (const name of ['a', 'b', 'c']) await plant('Pod', name, due, { status: { phase: 'Failed' } });
