@@ -7,9 +7,9 @@ import { stringify } from 'yaml';
 import { BlobStore } from '../../lib/azure/blob-store.ts';
 import { HOUR, MINUTE, SECOND } from '../../lib/base/time.ts';
 import { caretakerOf } from '../../lib/fleet/caretaker.ts';
-import { SWEEP_JOBS } from '../../lib/jobs/index.ts';
 import { CONFIG_MAPS } from '../../lib/kube/resources.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
+import { ALL_OFF } from '../service/idle-serve.ts';
 import { startAzure } from '../support/azure.ts';
 import { emptyStorage } from '../support/storage.ts';
 import { startBed, sweep } from '../support/bed.ts';
@@ -29,7 +29,6 @@ Object.assign(process.env, azure.appSettings, azure.insightsSettings, {
 });
 const host = await loadSourceApp();
 
-const ALL_OFF = Object.fromEntries(SWEEP_JOBS.map(({ name }) => [name, { mode: 'off' }]));
 // The cluster that floods comes last, so that the others cannot rely on its having gone first.
 const byPath = NAMES.map((name, at) => ({ name, kubeconfig: { path: beds[at]!.kubeconfig } })).toReversed();
 const deletes = () => beds.flatMap(({ proxy }) => proxy.requests.filter(({ method }) => method === 'DELETE'));
