@@ -22,10 +22,11 @@ const FIELD_MANAGER = 'sandbox';
 
 /** Plays everyone but the caretaker in a sandbox: users, kubelets and controllers. It has no gate. */
 export class Admin {
-  readonly reader: Reader;
+  constructor(readonly connection: Connection) {}
 
-  constructor(readonly connection: Connection) {
-    this.reader = new ApiReader(connection, NEVER_ABORTED);
+  /** A new one each time, since a reader remembers the kinds that it first discovered, and an admin changes them. */
+  get reader(): Reader {
+    return new ApiReader(this.connection, NEVER_ABORTED);
   }
 
   /** Creates the object, and then gives it its status, which a create ignores. */

@@ -1,7 +1,5 @@
 import type { V1CustomResourceDefinition } from '@kubernetes/client-node';
-import { NEVER_ABORTED } from '../base/time.ts';
 import { findResource } from '../kube/discovery.ts';
-import { ApiReader } from '../kube/api-reader.ts';
 import { CRDS, groupOf, qualifiedName, type Resource } from '../kube/resources.ts';
 import type { Admin, Manifest } from './admin.ts';
 import { waitFor } from './wait.ts';
@@ -33,7 +31,7 @@ export function minimalCrd(
 export async function installCrds(admin: Admin, crds: readonly Manifest[]): Promise<void> {
   await Promise.all(crds.map((crd) => admin.create(CRDS, { ...crd, status: undefined })));
   await waitFor('the CRDs to be served', async () => {
-    const discovery = await new ApiReader(admin.connection, NEVER_ABORTED).discover();
+    const discovery = await admin.reader.discover();
     return crds.every(({ metadata }) => findResource(discovery, metadata.name));
   });
 }

@@ -120,7 +120,8 @@ test.runIf(HAS_CONTROLLERS)(
         { expiry: { mode: 'enforce', kinds: PLURALS, rules, backupSecrets: true } },
         { unprivileged: true },
       );
-      await sweep(caretaker, 'expiry', { cluster: { ...caretaker.clusters[0]!, readSecrets }, namespace });
+      const cluster = { ...caretaker.clusters[0]!, readSecrets };
+      const { errors } = await sweep(caretaker, 'expiry', { cluster, namespace });
 
       const left = await survivorsIn(namespace);
       const backups = await storedRecords(caretaker.store, 'backups');
@@ -141,7 +142,7 @@ test.runIf(HAS_CONTROLLERS)(
       }
       const canCollect = hidden !== 'configmaps' && undeletable !== 'configmaps';
       const canProveUnused = canCollect && ruleKinds.includes('configmaps') && hidden === undefined;
-      expect({ garbage: left.has('garbage'), old: left.has('old-garbage') }).toEqual({
+      expect({ garbage: left.has('garbage'), old: left.has('old-garbage') }, errors.join('\n')).toEqual({
         garbage: !canCollect,
         old: !canProveUnused,
       });

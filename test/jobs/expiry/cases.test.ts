@@ -1,6 +1,5 @@
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { HOUR, isoTime, MINUTE } from '../../../lib/base/time.ts';
-import { ApiReader } from '../../../lib/kube/api-reader.ts';
 import { CONFIG_MAPS, NAMESPACES, type Resource } from '../../../lib/kube/resources.ts';
 import { minimalCrd } from '../../../lib/sandbox/crds.ts';
 import { CONTAINERS } from '../../../lib/store/store.ts';
@@ -257,7 +256,7 @@ describe('an expired namespace', () => {
       service: { namespace: 'default', name: 'absent' },
     };
     await create(API_SERVICES, { metadata: { name: 'v1.metrics.example.com' }, spec });
-    const broken = async () => (await new ApiReader(admin.connection, new AbortController().signal).discover()).broken;
+    const broken = async () => (await admin.reader.discover()).broken;
     await expect.poll(broken).toHaveLength(1);
     expect(await expire()).toMatchObject({
       deleted: ['other'],
