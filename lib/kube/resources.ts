@@ -22,6 +22,11 @@ export const PODS: Resource<k8s.V1Pod> = { apiVersion: 'v1', kind: 'Pod', plural
 export const SECRETS: Resource<k8s.V1Secret> = { apiVersion: 'v1', kind: 'Secret', plural: 'secrets' };
 export const EVENTS: Resource<k8s.CoreV1Event> = { apiVersion: 'v1', kind: 'Event', plural: 'events' };
 export const CONFIG_MAPS: Resource<k8s.V1ConfigMap> = { apiVersion: 'v1', kind: 'ConfigMap', plural: 'configmaps' };
+export const SERVICE_ACCOUNTS: Resource<k8s.V1ServiceAccount> = {
+  apiVersion: 'v1',
+  kind: 'ServiceAccount',
+  plural: 'serviceaccounts',
+};
 export const SERVICES: Resource<k8s.V1Service> = { apiVersion: 'v1', kind: 'Service', plural: 'services' };
 export const BATCH_JOBS: Resource<k8s.V1Job> = { apiVersion: 'batch/v1', kind: 'Job', plural: 'jobs' };
 export const DEPLOYMENTS: Resource<k8s.V1Deployment> = {

@@ -1,10 +1,13 @@
-import { CaretakerError } from '../base/errors.ts';
+import { attempt, CaretakerError } from '../base/errors.ts';
+import { unique } from '../base/lists.ts';
 import { MINUTE, withDeadline } from '../base/time.ts';
 import type { ActionResult } from '../gate/action-result.ts';
 import { WritePath } from '../gate/write-path.ts';
 import { Skip } from '../model/job.ts';
 import { RBAC_JOB } from '../model/named.ts';
 import { withRightsHint } from '../kube/errors.ts';
+import type { Reader } from '../kube/reader.ts';
+import { NAMESPACES, type ObjectKey, type Resource, SERVICE_ACCOUNTS } from '../kube/resources.ts';
 import type { ClusterWriter } from '../kube/writer.ts';
 import type { Outcome, Trigger } from '../store/journal.ts';
 import { newRunId } from '../store/run-id.ts';
@@ -12,7 +15,7 @@ import type { Caretaker } from '../fleet/caretaker.ts';
 import type { Cluster } from '../fleet/config/config.ts';
 import { readersFor } from '../run/run.ts';
 import { changesBetween, rbacResource, readRoles, type RoleChange } from './role-changes.ts';
-import { rolesFor, type Subject } from './roles.ts';
+import { type RbacManifest, rolesFor, type Subject } from './roles.ts';
 
 export interface RoleSyncRequest {
   cluster: Cluster;
@@ -62,7 +65,7 @@ async function sync(caretaker: Caretaker, request: RoleSyncRequest, result: Role
   const { store, clock, configHash, connections } = caretaker;
   const { cluster: reader } = await readersFor(caretaker, cluster, signal);
   const { manifests, warnings } = await rolesFor(caretaker, cluster, subject, signal);
-  result.warnings.push(...warnings);
+  result.warnings.push(...warnings, ...(await absenceWarnings(reader, manifests, request)));
   const connection = await connections.to(cluster);
   const origin = {
     runId: newRunId(clock()),
@@ -84,6 +87,27 @@ async function sync(caretaker: Caretaker, request: RoleSyncRequest, result: Role
     if (why) result.errors.push(why);
   }
   result.errors.push(...path.errors);
+}
+
+/** The server takes a binding to an account that does not exist, so a slip in its name would lock the caretaker out unseen. */
+async function absenceWarnings(
+  reader: Reader,
+  manifests: readonly RbacManifest[],
+  { cluster, subject }: RoleSyncRequest,
+): Promise<string[]> {
+  const warnings: string[] = [];
+  const isAbsent = async (resource: Resource, key: ObjectKey): Promise<boolean> => {
+    const found = await attempt(reader.getMetadata(resource, key));
+    return found.ok && !found.value;
+  };
+  if (subject?.kind === 'ServiceAccount' && (await isAbsent(SERVICE_ACCOUNTS, subject)))
+    warnings.push(
+      `${cluster.name} has no service account ${subject.namespace}/${subject.name}, so nobody has these roles until it is made. Check --service-account.`,
+    );
+  for (const name of unique(manifests.flatMap(({ metadata }) => metadata.namespace ?? [])))
+    if (await isAbsent(NAMESPACES, { name }))
+      warnings.push(`${cluster.name} has no namespace ${name} for its Role. Create it, or correct the configuration.`);
+  return warnings;
 }
 
 async function write(path: WritePath, change: RoleChange): Promise<ActionResult> {

@@ -13,7 +13,7 @@ import { StandIns } from '../support/gardener-stand-ins.ts';
 import { waitFor } from '../../lib/sandbox/wait.ts';
 import { approveTeardown, planTeardown } from '../../lib/operations/teardown.ts';
 import { SWEEP_JOBS } from '../../lib/jobs/index.ts';
-import { NAMESPACES, PODS, SECRETS } from '../../lib/kube/resources.ts';
+import { NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS } from '../../lib/kube/resources.ts';
 import { HAS_CONTROLLERS, startBed, sweep } from '../support/bed.ts';
 import { cli } from '../support/cli.ts';
 import { startPulumi } from '../support/pulumi.ts';
@@ -204,6 +204,20 @@ test('rbac --diff writes nothing, and --apply reports each cluster and goes on p
   expect((await cli(['history', '--job', 'rbac', '--config', config, '-o', 'json'])).json().entries).toContainEqual(
     expect.objectContaining({ job: 'rbac', action: 'update', outcome: 'done' }),
   );
+});
+
+test('rbac --diff names a service account and a namespace that do not exist', async () => {
+  const warnings = async (account: string, namespace: string) => {
+    const config = bed.configFile({ ...jobsIn('observe', []), 'inventory-gc': { upstreams: [{ namespace }] } });
+    const { json } = await cli(['rbac', '--config', config, '--service-account', account, '--diff', '-o', 'json']);
+    return json().clusters[0].warnings.filter((warning: string) => warning.startsWith('test has no'));
+  };
+  await admin.create(SERVICE_ACCOUNTS, { metadata: { namespace: 'default', name: 'caretaker' } });
+  expect(await warnings('default/caretaker', 'default')).toEqual([]);
+  expect(await warnings('defualt/caretaker', 'nowhere')).toEqual([
+    expect.stringContaining('no service account defualt/caretaker'),
+    expect.stringContaining('no namespace nowhere'),
+  ]);
 });
 
 test('doctor names a wrong clock and a damaged record', async () => {

@@ -3,7 +3,7 @@ import path from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { DAY, HOUR } from '../../lib/base/time.ts';
 import { SYMPHONIES } from '../../lib/jobs/inventory-gc/eno.ts';
-import { CONFIG_MAPS, NAMESPACES, PODS, SECRETS, SERVICES } from '../../lib/kube/resources.ts';
+import { CONFIG_MAPS, NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS, SERVICES } from '../../lib/kube/resources.ts';
 import { ENO_CRDS, inventorySecret, symphony } from '../../lib/sandbox/fixtures/eno.ts';
 import { FolderStore } from '../../lib/store/folder-store.ts';
 import { HAS_CONTROLLERS, startBed, sweep } from '../support/bed.ts';
@@ -14,7 +14,6 @@ import { EXPIRED, ownedBy, sample, type SampleKind, SAMPLES, WIDGET_CRD } from '
 
 const bed = await startBed({ crds: [WIDGET_CRD, ...ENO_CRDS], controllers: true });
 const { admin, proxy } = bed;
-const ACCOUNTS = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
 let serial = 0;
 
 /** A namespace and a store of the test's own. Its rule sweeps only what is labelled for this test. */
@@ -358,7 +357,7 @@ describe.runIf(HAS_CONTROLLERS)('a namespace', () => {
     await plant('Pod', 'finished', {}, { status: { phase: 'Succeeded' } });
     const secret = await plant('Secret', 'key');
     const account = { metadata: { namespace, name: 'default' }, imagePullSecrets: [{ name: 'key' }] };
-    await admin.create(ACCOUNTS, account);
+    await admin.create(SERVICE_ACCOUNTS, account);
     const original = await admin.patch(NAMESPACES, { name: namespace }, { metadata: { annotations: EXPIRED } });
     await expire();
     await expect.poll(() => admin.get(NAMESPACES, { name: namespace })).toBeUndefined();
@@ -377,7 +376,7 @@ describe.runIf(HAS_CONTROLLERS)('a namespace', () => {
     proxy.once(
       ({ method, path: url }) => method === 'POST' && url.includes('serviceaccounts'),
       async () => {
-        await admin.create(ACCOUNTS, { metadata: account.metadata });
+        await admin.create(SERVICE_ACCOUNTS, { metadata: account.metadata });
       },
     );
     const { status, report } = await json('restore', `ns/${namespace}`, '--apply');
@@ -388,7 +387,7 @@ describe.runIf(HAS_CONTROLLERS)('a namespace', () => {
       'Pod/finished': 'skipped',
     });
     expect(settable(await admin.get(NAMESPACES, { name: namespace }))).toEqual(settable(original));
-    expect(await admin.get(ACCOUNTS, account.metadata)).toMatchObject(account);
+    expect(await admin.get(SERVICE_ACCOUNTS, account.metadata)).toMatchObject(account);
     expect(settable(await get('Secret', 'key'))).toEqual(settable(secret));
     expect((await get('ConfigMap', 'dependent'))?.metadata.ownerReferences).toMatchObject([
       { uid: (await get('Deployment', 'web'))?.metadata.uid },
@@ -501,13 +500,13 @@ describe.runIf(HAS_CONTROLLERS)('a namespace', () => {
   ])('after an interrupted restore, a default account with %j is %s', async (fields, verdict, imagePullSecrets) => {
     const { namespace, json, expireNamespace } = await doomed();
     const metadata = { namespace, name: 'default' };
-    await admin.create(ACCOUNTS, { metadata, imagePullSecrets: [{ name: 'key' }] });
+    await admin.create(SERVICE_ACCOUNTS, { metadata, imagePullSecrets: [{ name: 'key' }] });
     await expireNamespace();
     await admin.createNamespace(namespace);
-    await admin.create(ACCOUNTS, { metadata, ...fields });
+    await admin.create(SERVICE_ACCOUNTS, { metadata, ...fields });
     const { report } = await json('restore', `ns/${namespace}`, '--apply', '--merge');
     expect(verdicts(report)['ServiceAccount/default']).toBe(verdict);
-    expect(await admin.get(ACCOUNTS, metadata)).toMatchObject({ imagePullSecrets });
+    expect(await admin.get(SERVICE_ACCOUNTS, metadata)).toMatchObject({ imagePullSecrets });
   });
 
   test('is not restored while it is still going', async () => {

@@ -1,7 +1,16 @@
 import { HOUR, MINUTE } from '../../lib/base/time.ts';
 import { COMPOSITIONS, SYMPHONIES } from '../../lib/jobs/inventory-gc/eno.ts';
 import { STACKS, UPDATES } from '../../lib/jobs/pulumi-updates/pulumi.ts';
-import { CONFIG_MAPS, EVENTS, NAMESPACES, NODES, PODS, SECRETS, STATEFUL_SETS } from '../../lib/kube/resources.ts';
+import {
+  CONFIG_MAPS,
+  EVENTS,
+  NAMESPACES,
+  NODES,
+  PODS,
+  SECRETS,
+  SERVICE_ACCOUNTS,
+  STATEFUL_SETS,
+} from '../../lib/kube/resources.ts';
 import { composition, ENO_CRDS, inventorySecret, symphony } from '../../lib/sandbox/fixtures/eno.ts';
 import { plantStuckNamespace } from '../../lib/sandbox/fixtures/gardener.ts';
 import { readyNode, sandboxEvent, startedPod, stuckPod } from '../../lib/sandbox/fixtures/nodes.ts';
@@ -13,7 +22,6 @@ import { healingIncident } from './healing-incident.ts';
 import { type Incident, present, removeNamespace, replace } from './incident.ts';
 
 const namespace = 'default';
-const ACCOUNTS = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
 const LABEL = 'node-healer.aro-hcp.azure.com/status';
 
 /** These jobs make the most requests, so their faults have a file of their own, which runs beside the others. */
@@ -128,15 +136,15 @@ export async function startSweepIncidents() {
       job: 'unused',
       settings: { delete: ['serviceaccounts'], unusedFor: '1m' },
       async prepare() {
-        await admin.create(ACCOUNTS, { metadata: { namespace, name: 'in-use' } });
+        await admin.create(SERVICE_ACCOUNTS, { metadata: { namespace, name: 'in-use' } });
         const spec = { serviceAccountName: 'in-use', containers: [{ name: 'main', image: 'main' }] };
         await admin.create(PODS, { metadata: { namespace, name: 'user' }, spec });
       },
       async plant(caretaker) {
-        await replace(admin, ACCOUNTS, { metadata: { namespace, name: 'forgotten' } });
+        await replace(admin, SERVICE_ACCOUNTS, { metadata: { namespace, name: 'forgotten' } });
         await sweep({ ...caretaker, clock: () => Date.now() - 3 * MINUTE }, 'unused');
       },
-      read: () => present(admin, ACCOUNTS, namespace),
+      read: () => present(admin, SERVICE_ACCOUNTS, namespace),
       changes: ['forgotten'],
       listsEveryKind: true,
     },

@@ -1,6 +1,6 @@
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { DAY, HOUR, isoTime } from '../../lib/base/time.ts';
-import { NAMESPACES, PODS, SECRETS, SERVICES } from '../../lib/kube/resources.ts';
+import { NAMESPACES, PODS, SECRETS, SERVICE_ACCOUNTS, SERVICES } from '../../lib/kube/resources.ts';
 import { HAS_CONTROLLERS, sweep, startBed } from '../support/bed.ts';
 import { cli } from '../support/cli.ts';
 import { storedRecords, storedText } from '../support/records.ts';
@@ -111,8 +111,7 @@ describe.runIf(HAS_CONTROLLERS)('what could not be read', () => {
   test('with readSecrets: false, an account that may have a token holds nothing else', async () => {
     const { namespace, plant, expire, due, get } = await scene({ kinds: ['cm', 'sa'] }, { readSecrets: false });
     await plant('ConfigMap', 'spare', due);
-    const account = { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' };
-    await admin.create(account, { metadata: { namespace, name: 'robot', ...due } });
+    await admin.create(SERVICE_ACCOUNTS, { metadata: { namespace, name: 'robot', ...due } });
     const { findings, status } = await expire();
     expect(status).toBe('complete');
     expect(findings.filter(({ outcome }) => outcome === 'held')).toMatchObject([{ object: { name: 'robot' } }]);

@@ -5,7 +5,15 @@ import { listOf } from '../../base/text.ts';
 import { ContentsReader } from '../../helm/contents.ts';
 import { isRecord } from '../../helm/release.ts';
 import { planUninstall, type Uninstall } from '../../helm/uninstall.ts';
-import { isSameKind, NAMESPACES, qualifiedName, type Resource, SECRETS, VOLUME_CLAIMS } from '../../kube/resources.ts';
+import {
+  isSameKind,
+  NAMESPACES,
+  qualifiedName,
+  type Resource,
+  SECRETS,
+  SERVICE_ACCOUNTS,
+  VOLUME_CLAIMS,
+} from '../../kube/resources.ts';
 import { type Change, deletesIn } from '../../model/change.ts';
 import { type Hold, holdBy } from '../../model/hold.ts';
 import type { ObserveContext } from '../../model/job.ts';
@@ -26,7 +34,7 @@ export type Uninstalls = ReadonlyMap<string, Attempt<Uninstall>>;
 const USUAL_KINDS: readonly Resource[] = [
   ...DEFAULT_KINDS.filter((kind) => kind !== NAMESPACES),
   SECRETS,
-  { apiVersion: 'v1', kind: 'ServiceAccount', plural: 'serviceaccounts' },
+  SERVICE_ACCOUNTS,
   { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', plural: 'horizontalpodautoscalers' },
   { apiVersion: 'policy/v1', kind: 'PodDisruptionBudget', plural: 'poddisruptionbudgets' },
   { apiVersion: 'networking.k8s.io/v1', kind: 'NetworkPolicy', plural: 'networkpolicies' },
