@@ -65,14 +65,20 @@ export async function aftermathOf(
 export function shortfallsIn(runs: readonly RunReport[]): string[] {
   return [
     ...errorsIn(runs),
-    ...runs.flatMap(({ cluster, status, reason, dryRun, findings }) => {
+    ...runs.flatMap((run) => {
+      const { cluster, status, reason, dryRun, findings } = run;
       if (status === 'skipped') return `Nothing was deleted on ${cluster}. ${reason}`;
       const unmet = findings.filter(({ verdict }) => UNMET_VERDICTS.includes(verdict));
-      const left = dryRun ? [] : findings.filter((finding) => finding.action && !isResolved(finding));
       return [
         ...unmet.map((finding) => `${describeRef(finding.object)} on ${cluster}: ${finding.reason}`),
-        ...(left.length > 0 ? [`${count(left.length, 'object')} on ${cluster} did not go. The findings say why.`] : []),
+        ...(dryRun ? [] : refusalsIn(run)),
       ];
     }),
   ];
+}
+
+/** For the deletes that a run neither carried out nor planned. */
+export function refusalsIn({ cluster, findings }: RunReport): string[] {
+  const left = findings.filter((finding) => finding.action && finding.outcome !== 'planned' && !isResolved(finding));
+  return left.length > 0 ? [`${count(left.length, 'object')} on ${cluster} did not go. The findings say why.`] : [];
 }

@@ -11,9 +11,9 @@ import type { ReportedFinding, RunReport } from '../model/report.ts';
 import { type ClusterOrder, placeOrder, runOrder, type Wish } from '../operations/delete.ts';
 import type { SweepResult } from '../run/sweep.ts';
 import type { Call } from './command.ts';
-import { aftermathOf, plannedIn, shortfallsIn, wishesOf } from './deleting.ts';
+import { aftermathOf, plannedIn, refusalsIn, shortfallsIn, wishesOf } from './deleting.ts';
 import { log, print } from './output/terminal.ts';
-import { errorsIn, printRuns, sweepAll } from './sweeping.ts';
+import { printRuns, sweepAll } from './sweeping.ts';
 import { announceStore, pruneStore, type Workspace } from './workspace.ts';
 
 interface Pick {
@@ -55,9 +55,10 @@ export async function pickAndDelete(workspace: Workspace, runs: readonly RunRepo
     workspace,
   );
   const planned = shown.reduce((sum, report) => sum + plannedIn(report), 0);
+  const unplanned = [...shortfallsIn(shown), ...shown.flatMap(refusalsIn)];
   if (planned === 0 || !(await agrees(`Delete the ${count(planned, 'object')} planned above?`, signal))) {
     log.info(NOTHING_DELETED);
-    return shortfallsIn(shown);
+    return planned === 0 ? unplanned : shortfallsIn(shown);
   }
 
   announceStore(workspace.store);
@@ -71,7 +72,7 @@ export async function pickAndDelete(workspace: Workspace, runs: readonly RunRepo
   await pruneStore(workspace);
   const notes = done.flatMap((each) => each.notes);
   return [
-    ...errorsIn(shown),
+    ...unplanned,
     ...shortfallsIn(
       printRuns(
         done.map(({ report }) => report),
@@ -86,8 +87,8 @@ export async function pickAndDelete(workspace: Workspace, runs: readonly RunRepo
 async function tick(runs: readonly RunReport[], signal: AbortSignal): Promise<Pick[]> {
   const isFleet = runs.some(({ cluster }) => cluster !== runs[0]?.cluster);
   const choices = runs
-    .flatMap(({ cluster, job, findings }) =>
-      findings.map((finding) => ({ cluster, finding, wishes: wishesFor(job, finding) })),
+    .flatMap(({ cluster, job, startedAt, findings }) =>
+      findings.map((finding) => ({ cluster, finding, wishes: wishesFor(job, finding, Date.parse(startedAt)) })),
     )
     .filter(({ wishes }) => wishes.length > 0)
     .toSorted((a, b) => byCost(a.finding, b.finding))
@@ -120,10 +121,15 @@ async function tick(runs: readonly RunReport[], signal: AbortSignal): Promise<Pi
  * What ticking a finding deletes: the object that its job would delete, or else all that its advice names, so that a tick
  * and a paste do the same. The other jobs repair things, or collect where no person should by hand.
  */
-function wishesFor(job: string, { object, action, advisedDeletes = [] }: ReportedFinding): Wish[] {
+function wishesFor(job: string, { object, action, advisedDeletes = [] }: ReportedFinding, at: number): Wish[] {
   if (job !== expiry.name && job !== unused.name) return [];
   return (action === 'delete' ? [{ objects: [object], flags: [] }] : advisedDeletes).flatMap(({ objects, flags }) =>
-    objects.flatMap((each) => wishesOf(wordsFor(each).slice(0, 1), each.namespace, flags)),
+    objects.flatMap((each) =>
+      wishesOf(wordsFor(each).slice(0, 1), each.namespace, flags).map((wish) => ({
+        ...wish,
+        seen: { uid: each.uid, at },
+      })),
+    ),
   );
 }
 

@@ -30,6 +30,8 @@ import { type LookedUp, lookUp } from './look-up.ts';
 export interface Wish {
   query: ObjectQuery;
   consents: Consents;
+  /** Set if it was chosen from a sweep's findings, and so stands for no later object of that name. */
+  seen?: { uid: string | undefined; at: number };
 }
 
 export interface ClusterOrder extends Order {
@@ -60,12 +62,14 @@ export async function placeOrder(
   const known = await identify(caretaker, cluster, { saves: false, signal });
   const { cluster: reader } = await readersFor(caretaker, known.cluster, signal);
   const begun = await readUnfinished(caretaker.store, { cluster: cluster.name, home: known.home, job: DELETE_JOB });
-  const itemOf = async ({ query, consents }: Wish): Promise<Item & Pick<LookedUp, 'found'>> => {
+  const itemOf = async ({ query, consents, seen }: Wish): Promise<Item & Pick<LookedUp, 'found'>> => {
     const { resource, object, found } = await lookUp(reader, query);
+    if (found && seen?.uid && seen.uid !== object.uid)
+      return { resource, object: { ...object, uid: seen.uid }, consents, found: undefined };
     // The object of an unfinished change may be the part that has gone.
     const earlier = found ? undefined : begun.find((change) => keyOf(change.object) === keyOf(object));
     const recordVersion = isHelmRelease(resource) ? found?.metadata.resourceVersion : undefined;
-    return { resource, object: earlier?.object ?? object, recordVersion, consents, found };
+    return { resource, object: earlier?.object ?? object, recordVersion, seenAt: seen?.at, consents, found };
   };
   const items = new Map<string, Item>();
   const named = await pMap(wishes, itemOf, { concurrency: 8 });

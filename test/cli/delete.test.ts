@@ -1,7 +1,9 @@
 import { execFile } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
+import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
+import { SECOND } from '../../lib/base/time.ts';
 import { BUILT_IN_KINDS } from '../../lib/kube/built-in-kinds.ts';
 import { isTerminating } from '../../lib/kube/objects.ts';
 import { CRDS, NAMESPACES, SECRETS, VOLUMES } from '../../lib/kube/resources.ts';
@@ -332,7 +334,28 @@ describe('sweep --pick', () => {
     expect(await left()).toEqual(['first', 'third']);
   });
 
-  test.runIf(has('helm'))('leaves a release that is upgraded while the question is open', async () => {
+  test('leaves an object that takes the name of a finding while the list is open', async () => {
+    const terminal = await pick();
+    await terminal.answer('Tick what to delete');
+    await admin.destroy(kindOf('ConfigMap'), keyOf('ConfigMap', 'third'));
+    await create('ConfigMap', 'third');
+    await terminal.answer('Tick what to delete', KEYS.all, KEYS.enter);
+    await terminal.answer('[y/N]', 'y', KEYS.enter);
+    expect(await terminal.ended).toMatchObject({ status: 1, screen: expect.stringContaining('has taken its name') });
+    expect(await left()).toEqual(['third']);
+  });
+
+  test.each([[['third']], [['first', 'second', 'third']]])('fails if its preview holds the ticks %j', async (kept) => {
+    const terminal = await pick();
+    await terminal.answer('Tick what to delete');
+    for (const name of kept) await admin.patch(kindOf('ConfigMap'), keyOf('ConfigMap', name), { metadata: KEEP });
+    await terminal.answer('Tick what to delete', KEYS.all, KEYS.enter);
+    if (kept.length < 3) await terminal.answer('[y/N]', 'y', KEYS.enter);
+    expect(await terminal.ended).toMatchObject({ status: 1, screen: expect.stringContaining('did not go') });
+    expect(await left()).toEqual(kept);
+  });
+
+  test.runIf(has('helm')).each(['list', 'question'])('leaves a release upgraded while the %s is open', async (open) => {
     const tool = await helmFor(bed.plane.kubeconfig);
     const helm = (...args: string[]) => tool.helm(...args, '--namespace', namespace);
     const chart = await tool.createChart('web');
@@ -354,10 +377,20 @@ describe('sweep --pick', () => {
       config,
       ...target.slice(2),
     ]);
-    await terminal.answer('Tick what to delete', KEYS.all, KEYS.enter);
-    await terminal.answer('Delete the 1 object');
-    await helm('upgrade', 'web', chart, '--history-max', '1');
-    await terminal.answer('[y/N]', 'y', KEYS.enter);
+    const tickAll = () => terminal.answer('Tick what to delete', KEYS.all, KEYS.enter);
+    const upgrade = () => helm('upgrade', 'web', chart, '--history-max', '1');
+    if (open === 'list') {
+      await terminal.answer('Tick what to delete');
+      // The server dates a deploy to the second.
+      await delay(SECOND);
+      await upgrade();
+      await tickAll();
+    } else {
+      await tickAll();
+      await terminal.answer('Delete the 1 object');
+      await upgrade();
+      await terminal.answer('[y/N]', 'y', KEYS.enter);
+    }
     expect(await terminal.ended).toMatchObject({ status: 1, screen: expect.stringContaining('deployed again') });
     expect([await helm('list', '--short'), await exists('Deployment', 'web')]).toEqual(['web\n', true]);
   });
