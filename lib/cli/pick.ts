@@ -6,18 +6,23 @@ import { expiry } from '../jobs/expiry/index.ts';
 import { unused } from '../jobs/unused/index.ts';
 import { wordsFor } from '../model/commands.ts';
 import { amountOf, byCost, formatCost } from '../model/cost/money.ts';
-import { describeRef } from '../model/object-ref.ts';
+import type { AdvisedDelete } from '../model/finding.ts';
+import { describeRef, type ObjectRef } from '../model/object-ref.ts';
 import type { ReportedFinding, RunReport } from '../model/report.ts';
 import { type ClusterOrder, placeOrder, runOrder, type Wish } from '../operations/delete.ts';
 import type { SweepResult } from '../run/sweep.ts';
 import type { Call } from './command.ts';
 import { aftermathOf, plannedIn, refusalsIn, shortfallsIn, wishesOf } from './deleting.ts';
 import { log, print } from './output/terminal.ts';
-import { printRuns, sweepAll } from './sweeping.ts';
+import { errorsIn, printRuns, sweepAll } from './sweeping.ts';
 import { announceStore, pruneStore, type Workspace } from './workspace.ts';
+
+/** Repeats some of the sweeps whose findings were offered. */
+export type SweepAgain = (isWanted: (cluster: string, job: string) => boolean) => Promise<RunReport[]>;
 
 interface Pick {
   cluster: string;
+  job: string;
   wishes: Wish[];
 }
 
@@ -31,7 +36,12 @@ const NOTHING_DELETED = 'Nothing was deleted.';
 const OTHER_LINES = 9;
 
 /** Lets a person tick findings, previews their deletes, and carries those out once agreed. Gives what went wrong. */
-export async function pickAndDelete(workspace: Workspace, runs: readonly RunReport[], call: Call): Promise<string[]> {
+export async function pickAndDelete(
+  workspace: Workspace,
+  runs: readonly RunReport[],
+  sweepAgain: SweepAgain,
+  call: Call,
+): Promise<string[]> {
   const { options, signal } = call;
   const { trigger, selected } = workspace;
   const picks = await tick(runs, signal);
@@ -58,12 +68,15 @@ export async function pickAndDelete(workspace: Workspace, runs: readonly RunRepo
   const unplanned = [...shortfallsIn(shown), ...shown.flatMap(refusalsIn)];
   if (planned === 0 || !(await agrees(`Delete the ${count(planned, 'object')} planned above?`, signal))) {
     log.info(NOTHING_DELETED);
-    return planned === 0 ? unplanned : shortfallsIn(shown);
+    return planned === 0 ? unplanned : errorsIn(shown);
   }
 
+  // A person may have thought for an hour, in which an idle workload was scaled up or a dead install came back.
+  const latest = await sweepAgain((cluster, job) => picks.some((pick) => pick.cluster === cluster && pick.job === job));
+  const rechecked = previews.map((each) => withoutLapsed(each, latest));
   announceStore(workspace.store);
   const done = await sweepAll(
-    previews.filter(({ preview }) => plannedIn(preview.report) > 0),
+    rechecked.filter(({ order }) => order.items.length > 0),
     async ({ order, preview }, progress) => {
       const { report } = await runOrder(workspace, order, { apply: true, preview, trigger, signal, progress });
       return { report, notes: await aftermathOf(workspace, order.cluster, report, call) };
@@ -73,6 +86,8 @@ export async function pickAndDelete(workspace: Workspace, runs: readonly RunRepo
   const notes = done.flatMap((each) => each.notes);
   return [
     ...unplanned,
+    ...errorsIn(latest),
+    ...rechecked.flatMap(({ lapsed }) => lapsed),
     ...shortfallsIn(
       printRuns(
         done.map(({ report }) => report),
@@ -84,19 +99,40 @@ export async function pickAndDelete(workspace: Workspace, runs: readonly RunRepo
   ];
 }
 
+/** Narrows an order to the planned deletes that a finding still calls for, and says which others have lapsed. */
+function withoutLapsed({ order, preview }: Previewed, latest: readonly RunReport[]): Previewed & { lapsed: string[] } {
+  const { name } = order.cluster;
+  const keyOf = (object: ObjectRef): string => wordsFor(object).join(' ');
+  const advised = latest
+    .filter(({ cluster }) => cluster === name)
+    .flatMap(({ job, findings }) => findings.flatMap((finding) => deletesFor(job, finding)));
+  const calledFor = new Set(advised.flatMap(({ objects }) => objects.map(keyOf)));
+  const planned = preview.report.findings.filter(({ outcome }) => outcome === 'planned').map(({ object }) => object);
+  const going = new Set(planned.map(keyOf).filter((key) => calledFor.has(key)));
+  return {
+    order: { ...order, items: order.items.filter(({ object }) => going.has(keyOf(object))) },
+    preview,
+    lapsed: planned
+      .filter((object) => !going.has(keyOf(object)))
+      .map(
+        (object) => `${describeRef(object)} on ${name} was left alone: a second sweep did not find it to be garbage.`,
+      ),
+  };
+}
+
 async function tick(runs: readonly RunReport[], signal: AbortSignal): Promise<Pick[]> {
   const isFleet = runs.some(({ cluster }) => cluster !== runs[0]?.cluster);
   const choices = runs
-    .flatMap(({ cluster, job, startedAt, findings }) =>
-      findings.map((finding) => ({ cluster, finding, wishes: wishesFor(job, finding, Date.parse(startedAt)) })),
+    .flatMap(({ cluster, job, findings }) =>
+      findings.map((finding) => ({ cluster, job, finding, wishes: deletesFor(job, finding).flatMap(wishesFor) })),
     )
     .filter(({ wishes }) => wishes.length > 0)
     .toSorted((a, b) => byCost(a.finding, b.finding))
-    .map(({ cluster, finding, wishes }) => {
+    .map(({ cluster, job, finding, wishes }) => {
       const cost = formatCost(amountOf(finding));
       const facts = [finding.verdict, isFleet && `on ${cluster}`, cost && `${cost} a month`].filter(Boolean);
       const name = printable(`${describeRef(finding.object)} (${facts.join(', ')})`);
-      return { name, description: printable(finding.reason), value: { cluster, wishes } };
+      return { name, description: printable(finding.reason), value: { cluster, job, wishes } };
     });
   if (choices.length === 0) {
     log.info('No finding is one that a delete would settle.');
@@ -121,15 +157,14 @@ async function tick(runs: readonly RunReport[], signal: AbortSignal): Promise<Pi
  * What ticking a finding deletes: the object that its job would delete, or else all that its advice names, so that a tick
  * and a paste do the same. The other jobs repair things, or collect where no person should by hand.
  */
-function wishesFor(job: string, { object, action, advisedDeletes = [] }: ReportedFinding, at: number): Wish[] {
+function deletesFor(job: string, { object, action, advisedDeletes = [] }: ReportedFinding): AdvisedDelete[] {
   if (job !== expiry.name && job !== unused.name) return [];
-  return (action === 'delete' ? [{ objects: [object], flags: [] }] : advisedDeletes).flatMap(({ objects, flags }) =>
-    objects.flatMap((each) =>
-      wishesOf(wordsFor(each).slice(0, 1), each.namespace, flags).map((wish) => ({
-        ...wish,
-        seen: { uid: each.uid, at },
-      })),
-    ),
+  return action === 'delete' ? [{ objects: [object], flags: [] }] : advisedDeletes;
+}
+
+function wishesFor({ objects, flags }: AdvisedDelete): Wish[] {
+  return objects.flatMap((each) =>
+    wishesOf(wordsFor(each).slice(0, 1), each.namespace, flags).map((wish) => ({ ...wish, uid: each.uid })),
   );
 }
 

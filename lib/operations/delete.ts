@@ -11,7 +11,7 @@ import { resolveKinds } from '../jobs/expiry/kinds.ts';
 import { unused } from '../jobs/unused/index.ts';
 import type { ApiResources } from '../kube/discovery.ts';
 import { isHelmRelease } from '../kube/helm-releases.ts';
-import { isSameKind, NAMESPACES, qualifiedName, VOLUME_CLAIMS, VOLUMES } from '../kube/resources.ts';
+import { CRDS, isSameKind, NAMESPACES, qualifiedName, VOLUME_CLAIMS, VOLUMES } from '../kube/resources.ts';
 import type { ObjectQuery } from '../kube/spelling.ts';
 import { isKept } from '../model/keep.ts';
 import { DELETE_JOB } from '../model/named.ts';
@@ -31,7 +31,7 @@ export interface Wish {
   query: ObjectQuery;
   consents: Consents;
   /** Set if it was chosen from a sweep's findings, and so stands for no later object of that name. */
-  seen?: { uid: string | undefined; at: number };
+  uid?: string | undefined;
 }
 
 export interface ClusterOrder extends Order {
@@ -62,14 +62,13 @@ export async function placeOrder(
   const known = await identify(caretaker, cluster, { saves: false, signal });
   const { cluster: reader } = await readersFor(caretaker, known.cluster, signal);
   const begun = await readUnfinished(caretaker.store, { cluster: cluster.name, home: known.home, job: DELETE_JOB });
-  const itemOf = async ({ query, consents, seen }: Wish): Promise<Item & Pick<LookedUp, 'found'>> => {
+  const itemOf = async ({ query, consents, uid }: Wish): Promise<Item & Pick<LookedUp, 'found'>> => {
     const { resource, object, found } = await lookUp(reader, query);
-    if (found && seen?.uid && seen.uid !== object.uid)
-      return { resource, object: { ...object, uid: seen.uid }, consents, found: undefined };
+    if (found && uid && uid !== object.uid) return { resource, object: { ...object, uid }, consents, found: undefined };
     // The object of an unfinished change may be the part that has gone.
     const earlier = found ? undefined : begun.find((change) => keyOf(change.object) === keyOf(object));
     const recordVersion = isHelmRelease(resource) ? found?.metadata.resourceVersion : undefined;
-    return { resource, object: earlier?.object ?? object, recordVersion, seenAt: seen?.at, consents, found };
+    return { resource, object: earlier?.object ?? object, recordVersion, consents, found };
   };
   const items = new Map<string, Item>();
   const named = await pMap(wishes, itemOf, { concurrency: 8 });
@@ -79,7 +78,14 @@ export async function placeOrder(
   }
   const discovery = await reader.discover();
   const terms = termsOf(known.cluster, discovery);
-  return { cluster, items: [...items.values()], terms, retiredApis: retiredBy(named, discovery) };
+  // The last look before a delete lists every kind that the run has discovered, which fails once a CRD is gone.
+  const lateness = ({ resource }: Item): number => Number(isSameKind(resource, CRDS));
+  return {
+    cluster,
+    items: [...items.values()].toSorted((a, b) => lateness(a) - lateness(b)),
+    terms,
+    retiredApis: retiredBy(named, discovery),
+  };
 }
 
 /** Takes an order through the runner and the gate, whatever modes the configuration gives its jobs. It never throws. */
@@ -94,7 +100,7 @@ export function runOrder(caretaker: Caretaker, order: ClusterOrder, request: Del
     cluster: { ...order.cluster, layers: [...order.cluster.layers, ENFORCING] },
     job: deleteJob({ ...order, items }),
     focus,
-    retiredApis: order.retiredApis,
+    retiredApis: order.retiredApis.filter((api) => focus.some((object) => apiOf(object) === api)),
     // Someone whose role covers one namespace may delete there.
     namespace: others.length === 0 ? namespace : undefined,
     review: reviewed && (({ object }) => ({ reach: reviewed.get(object.uid) ?? {} })),
@@ -137,10 +143,13 @@ function termsOf(cluster: Cluster, discovery: ApiResources): Terms {
  */
 function retiredBy(named: readonly LookedUp[], { broken }: ApiResources): string[] {
   if (named.some(({ resource }) => isSameKind(resource, NAMESPACES))) return [];
-  const going = named.filter(({ resource, found }) => isSameKind(resource, API_SERVICE) && found && !isKept(found));
-  return going
-    .map(({ object }) => object.name.replace(/^([^.]+)\.(.+)$/, '$2/$1'))
-    .filter((api) => broken.includes(api));
+  const going = named.filter(({ found }) => found && !isKept(found));
+  return broken.filter((api) => going.some(({ object }) => apiOf(object) === api));
+}
+
+/** The API version that it serves, if it is an APIService. */
+function apiOf(object: ObjectRef): string | undefined {
+  return isSameKind(object, API_SERVICE) ? object.name.replace(/^([^.]+)\.(.+)$/, '$2/$1') : undefined;
 }
 
 /** How far each delete that a preview planned would reach, by its object's UID. */

@@ -1,9 +1,7 @@
 import { execFile } from 'node:child_process';
 import { writeFile } from 'node:fs/promises';
-import { setTimeout as delay } from 'node:timers/promises';
 import { promisify } from 'node:util';
 import { beforeEach, describe, expect, onTestFinished, test } from 'vitest';
-import { SECOND } from '../../lib/base/time.ts';
 import { BUILT_IN_KINDS } from '../../lib/kube/built-in-kinds.ts';
 import { isTerminating } from '../../lib/kube/objects.ts';
 import { CRDS, NAMESPACES, SECRETS, VOLUMES } from '../../lib/kube/resources.ts';
@@ -262,6 +260,21 @@ test("the command for an abandoned install's leftovers works when pasted", async
   for (const { kind, name } of evidence.leftovers) expect(await exists(kind, name), `${kind} ${name}`).toBe(false);
 });
 
+test('CRDs that are named first do not hold the deletes after them', async () => {
+  const kinds = ['Ant', 'Bee', 'Cat', 'Dog', 'Eel', 'Fox', 'Gnu'].map((kind) => ({
+    apiVersion: 'zoo.example.com/v1',
+    kind,
+    plural: `${kind.toLowerCase()}s`,
+  }));
+  const crds = kinds.map((kind) => minimalCrd(kind));
+  await installCrds(admin, crds);
+  const names = [...crds.map(({ metadata }) => `crd/${metadata.name}`), `ns/${namespace}`];
+  expect(await remove(...names, '--apply')).toMatchObject({ status: 0, fates: names.map(() => 'done') });
+  expect(await exists('Namespace', namespace)).toBe(false);
+  const served = async () => (await admin.reader.discover()).resources.map(({ apiVersion }) => apiVersion);
+  await expect.poll(served).not.toContain('zoo.example.com/v1');
+});
+
 test('a disk goes to the bin, and the command that is printed frees it', async () => {
   const { spec } = SAMPLES.PersistentVolumeClaim.fields;
   const claim = await create('PersistentVolumeClaim', 'data', {
@@ -355,7 +368,23 @@ describe('sweep --pick', () => {
     expect(await left()).toEqual(kept);
   });
 
-  test.runIf(has('helm')).each(['list', 'question'])('leaves a release upgraded while the %s is open', async (open) => {
+  test.each(['Tick what to delete', '[y/N]'])(
+    'leaves a workload that is scaled up at the prompt "%s"',
+    async (prompt) => {
+      const { spec } = SAMPLES.Deployment.fields;
+      await create('Deployment', 'web', { spec: { ...spec, replicas: 0 } });
+      const terminal = await pick();
+      for (const [shown, key] of Object.entries({ 'Tick what to delete': KEYS.all, '[y/N]': 'y' })) {
+        await terminal.answer(shown);
+        if (shown === prompt) await admin.patch(kindOf('Deployment'), keyOf('Deployment', 'web'), { spec });
+        await terminal.answer(shown, key, KEYS.enter);
+      }
+      expect(await terminal.ended).toMatchObject({ status: 1, screen: expect.stringContaining('a second sweep') });
+      expect([await exists('Deployment', 'web'), await left()]).toEqual([true, []]);
+    },
+  );
+
+  test.runIf(has('helm'))('leaves a release that is upgraded while the question is open', async () => {
     const tool = await helmFor(bed.plane.kubeconfig);
     const helm = (...args: string[]) => tool.helm(...args, '--namespace', namespace);
     const chart = await tool.createChart('web');
@@ -377,20 +406,10 @@ describe('sweep --pick', () => {
       config,
       ...target.slice(2),
     ]);
-    const tickAll = () => terminal.answer('Tick what to delete', KEYS.all, KEYS.enter);
-    const upgrade = () => helm('upgrade', 'web', chart, '--history-max', '1');
-    if (open === 'list') {
-      await terminal.answer('Tick what to delete');
-      // The server dates a deploy to the second.
-      await delay(SECOND);
-      await upgrade();
-      await tickAll();
-    } else {
-      await tickAll();
-      await terminal.answer('Delete the 1 object');
-      await upgrade();
-      await terminal.answer('[y/N]', 'y', KEYS.enter);
-    }
+    await terminal.answer('Tick what to delete', KEYS.all, KEYS.enter);
+    await terminal.answer('Delete the 1 object');
+    await helm('upgrade', 'web', chart, '--history-max', '1');
+    await terminal.answer('[y/N]', 'y', KEYS.enter);
     expect(await terminal.ended).toMatchObject({ status: 1, screen: expect.stringContaining('deployed again') });
     expect([await helm('list', '--short'), await exists('Deployment', 'web')]).toEqual(['web\n', true]);
   });

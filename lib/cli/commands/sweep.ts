@@ -20,6 +20,7 @@ import { openManifests } from '../offline.ts';
 import { limitHeapGrowth } from '../heap.ts';
 import { observingIn, planFooter } from '../output/plan-footer.ts';
 import { log } from '../output/terminal.ts';
+import type { SweepAgain } from '../pick.ts';
 import { errorsIn, printRuns, sweepAll } from '../sweeping.ts';
 import { announceStore, needsContext, openWorkspace, pruneStore, type Workspace } from '../workspace.ts';
 
@@ -33,7 +34,7 @@ interface SweepOptions {
 }
 
 export async function sweep(call: Call<SweepOptions>): Promise<ExitStatus> {
-  const { args, options, signal } = call;
+  const { args, options } = call;
   const { apply = false, out, namespace } = options;
   if (options.pick) requireTerminal(options);
   const { workspace, caveats } = await open(call);
@@ -43,25 +44,17 @@ export async function sweep(call: Call<SweepOptions>): Promise<ExitStatus> {
   limitHeapGrowth('moderate');
   if (apply) announceStore(workspace.store);
 
-  const survey = surveyOf(workspace, namespace || options.from ? [] : workspace.selected, signal);
-  const requests = sweeps.map((chosen) => ({
-    ...chosen,
-    apply,
-    namespace,
-    survey,
-    trigger: workspace.trigger,
-    signal,
-  }));
-  const swept = await sweepAll(requests, async (request, progress) => ({
-    request,
-    result: await runSweep(workspace, { ...request, progress }),
-  }));
+  const swept = await sweepEach(workspace, sweeps, call);
   const runs = swept.map(({ result }) => result.report);
   if (options.pick) {
     // The list may be short of what a failed read hid, so that is said before anything is ticked.
     const status = exitWith(errorsIn(runs));
     const { pickAndDelete } = await import('../pick.ts');
-    return exitWith(await pickAndDelete(workspace, runs, call)) || status;
+    const sweepAgain: SweepAgain = async (isWanted) => {
+      const wanted = sweeps.filter(({ cluster, job }) => isWanted(cluster.name, job.name));
+      return (await sweepEach(workspace, wanted, call)).map(({ result }) => result.report);
+    };
+    return exitWith(await pickAndDelete(workspace, runs, sweepAgain, call)) || status;
   }
   if (apply) await pruneStore(workspace);
   const flags = selectionFlags(options, workspace.selected);
@@ -76,6 +69,26 @@ export async function sweep(call: Call<SweepOptions>): Promise<ExitStatus> {
   // Discovery has said why it failed. The fleet that was swept may not be the whole one.
   const isWholeChoice = options.cluster && !isOpenEnded(workspace.clusters, options);
   return workspace.discoveryProblem && !isWholeChoice ? EXIT.failed : status;
+}
+
+function sweepEach(
+  workspace: Workspace,
+  sweeps: ReturnType<typeof chooseSweeps>,
+  { options: { apply = false, namespace, from }, signal }: Call<SweepOptions>,
+): Promise<Swept[]> {
+  const survey = surveyOf(workspace, namespace || from ? [] : workspace.selected, signal);
+  const requests = sweeps.map((chosen) => ({
+    ...chosen,
+    apply,
+    namespace,
+    survey,
+    trigger: workspace.trigger,
+    signal,
+  }));
+  return sweepAll(requests, async (request, progress) => ({
+    request,
+    result: await runSweep(workspace, { ...request, progress }),
+  }));
 }
 
 function requireTerminal({ output }: Call['options']): void {

@@ -58,7 +58,8 @@ export async function observe(
     const present = await (isHelmRelease(item.resource) ? readRelease(item) : readObject(item));
     if (!present) return { absence: 'unknown' };
     if (present.found.metadata.uid !== uid) return { absence: 'replaced' };
-    if (isRedeployed(item, present.found)) return { absence: 'redeployed' };
+    if (item.recordVersion && present.found.metadata.resourceVersion !== item.recordVersion)
+      return { absence: 'redeployed' };
     return { ...present, home: namespace ? await cluster.getMetadata(NAMESPACES, { name: namespace }) : undefined };
   };
 
@@ -70,11 +71,6 @@ export async function observe(
   const absent = sightings.filter((each) => 'absence' in each && each.absence === 'unknown');
   const deleted = new Set(await restorableAmong(absent.map(({ object }) => object)));
   return sightings.map((each) => (deleted.has(each.object) ? { ...each, absence: 'deleted' } : each));
-}
-
-function isRedeployed({ recordVersion, seenAt = Infinity }: Item, { metadata }: KubeObject): boolean {
-  if (!recordVersion) return false;
-  return metadata.resourceVersion !== recordVersion || (metadata.creationTimestamp ?? 0) > seenAt;
 }
 
 /** The gate holds a CRD whose kind is not served, since it cannot tell what would go. */

@@ -20,8 +20,6 @@ export interface Item {
   object: ObjectRef;
   /** A Helm release keeps its UID through every deploy, so it is bound to its newest record by this too. */
   recordVersion?: string;
-  /** When a sweep saw it, if it was chosen from that sweep's findings. A Helm release must not have been deployed since. */
-  seenAt?: number;
   consents: Consents;
 }
 
