@@ -23,6 +23,7 @@ export type SweepAgain = (isWanted: (cluster: string, job: string) => boolean) =
 interface Pick {
   cluster: string;
   job: string;
+  finding: ReportedFinding;
   wishes: Wish[];
 }
 
@@ -73,7 +74,8 @@ export async function pickAndDelete(
 
   // A person may have thought for an hour, in which an idle workload was scaled up or a dead install came back.
   const latest = await sweepAgain((cluster, job) => picks.some((pick) => pick.cluster === cluster && pick.job === job));
-  const rechecked = previews.map((each) => withoutLapsed(each, latest));
+  const rechecked = previews.map((each) => withoutLapsed(each, picks, latest));
+  const lapsed = rechecked.flatMap((each) => each.lapsed);
   announceStore(workspace.store);
   const done = await sweepAll(
     rechecked.filter(({ order }) => order.items.length > 0),
@@ -86,8 +88,7 @@ export async function pickAndDelete(
   const notes = done.flatMap((each) => each.notes);
   return [
     ...unplanned,
-    ...errorsIn(latest),
-    ...rechecked.flatMap(({ lapsed }) => lapsed),
+    ...(lapsed.length > 0 ? [...errorsIn(latest), ...lapsed] : []),
     ...shortfallsIn(
       printRuns(
         done.map(({ report }) => report),
@@ -99,13 +100,21 @@ export async function pickAndDelete(
   ];
 }
 
-/** Narrows an order to the planned deletes that a finding still calls for, and says which others have lapsed. */
-function withoutLapsed({ order, preview }: Previewed, latest: readonly RunReport[]): Previewed & { lapsed: string[] } {
+/** Narrows an order to the planned deletes whose ticked finding still stands, and says which others have lapsed. */
+function withoutLapsed(
+  { order, preview }: Previewed,
+  picks: readonly Pick[],
+  latest: readonly RunReport[],
+): Previewed & { lapsed: string[] } {
   const { name } = order.cluster;
-  const keyOf = (object: ObjectRef): string => wordsFor(object).join(' ');
+  const ticked = new Set(
+    picks.filter(({ cluster }) => cluster === name).map(({ job, finding }) => claimOf(job, finding)),
+  );
   const advised = latest
     .filter(({ cluster }) => cluster === name)
-    .flatMap(({ job, findings }) => findings.flatMap((finding) => deletesFor(job, finding)));
+    .flatMap(({ job, findings }) =>
+      findings.filter((finding) => ticked.has(claimOf(job, finding))).flatMap((finding) => deletesFor(job, finding)),
+    );
   const calledFor = new Set(advised.flatMap(({ objects }) => objects.map(keyOf)));
   const planned = preview.report.findings.filter(({ outcome }) => outcome === 'planned').map(({ object }) => object);
   const going = new Set(planned.map(keyOf).filter((key) => calledFor.has(key)));
@@ -115,9 +124,18 @@ function withoutLapsed({ order, preview }: Previewed, latest: readonly RunReport
     lapsed: planned
       .filter((object) => !going.has(keyOf(object)))
       .map(
-        (object) => `${describeRef(object)} on ${name} was left alone: a second sweep did not find it to be garbage.`,
+        (object) => `${describeRef(object)} on ${name} was skipped, since a second sweep did not repeat its finding.`,
       ),
   };
+}
+
+/** Another job's finding on the same object, or another verdict, is not what the person ticked. */
+function claimOf(job: string, { verdict, object }: ReportedFinding): string {
+  return `${job} ${verdict} ${keyOf(object)}`;
+}
+
+function keyOf(object: ObjectRef): string {
+  return wordsFor(object).join(' ');
 }
 
 async function tick(runs: readonly RunReport[], signal: AbortSignal): Promise<Pick[]> {
@@ -132,7 +150,7 @@ async function tick(runs: readonly RunReport[], signal: AbortSignal): Promise<Pi
       const cost = formatCost(amountOf(finding));
       const facts = [finding.verdict, isFleet && `on ${cluster}`, cost && `${cost} a month`].filter(Boolean);
       const name = printable(`${describeRef(finding.object)} (${facts.join(', ')})`);
-      return { name, description: printable(finding.reason), value: { cluster, job, wishes } };
+      return { name, description: printable(finding.reason), value: { cluster, job, finding, wishes } };
     });
   if (choices.length === 0) {
     log.info('No finding is one that a delete would settle.');

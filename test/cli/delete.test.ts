@@ -373,16 +373,31 @@ describe('sweep --pick', () => {
     async (prompt) => {
       const { spec } = SAMPLES.Deployment.fields;
       await create('Deployment', 'web', { spec: { ...spec, replicas: 0 } });
+      // It is then dangling, which is a finding too, but not the one that was ticked.
+      const template = { ...spec.template, spec: podWith({ secret: { secretName: 'absent' } }).spec };
       const terminal = await pick();
       for (const [shown, key] of Object.entries({ 'Tick what to delete': KEYS.all, '[y/N]': 'y' })) {
         await terminal.answer(shown);
-        if (shown === prompt) await admin.patch(kindOf('Deployment'), keyOf('Deployment', 'web'), { spec });
+        if (shown === prompt)
+          await admin.patch(kindOf('Deployment'), keyOf('Deployment', 'web'), { spec: { ...spec, template } });
         await terminal.answer(shown, key, KEYS.enter);
       }
       expect(await terminal.ended).toMatchObject({ status: 1, screen: expect.stringContaining('a second sweep') });
       expect([await exists('Deployment', 'web'), await left()]).toEqual([true, []]);
     },
   );
+
+  test('leaves an object whose ticked finding has lapsed, though it has another', async () => {
+    const expiring = (date: string) => ({ annotations: { 'caretaker/expires': date } });
+    await create('ConfigMap', 'due', {}, expiring('2020-01-01'));
+    const terminal = await startOnTerminal(['sweep', 'expiry', 'unused', '--pick', '-n', namespace, ...target]);
+    await terminal.answer('Tick what to delete', KEYS.tick, KEYS.enter);
+    await terminal.answer('Delete the 1 object');
+    await admin.patch(kindOf('ConfigMap'), keyOf('ConfigMap', 'due'), { metadata: expiring('2099-01-01') });
+    await terminal.answer('[y/N]', 'y', KEYS.enter);
+    expect(await terminal.ended).toMatchObject({ status: 1, screen: expect.stringContaining('a second sweep') });
+    expect(await left()).toContain('due');
+  });
 
   test.runIf(has('helm'))('leaves a release that is upgraded while the question is open', async () => {
     const tool = await helmFor(bed.plane.kubeconfig);
