@@ -6,7 +6,7 @@ import type { Consents } from '../jobs/delete/order.ts';
 import { parseObjectQuery } from '../kube/spelling.ts';
 import { commandLine } from '../model/commands.ts';
 import { describeRef } from '../model/object-ref.ts';
-import { isResolved, type RunReport } from '../model/report.ts';
+import { type RunReport, wentThrough } from '../model/report.ts';
 import { binnedBy, type Wish } from '../operations/delete.ts';
 import { costSentence, summarize } from '../report/sweep-summary.ts';
 import type { Call } from './command.ts';
@@ -28,10 +28,6 @@ export function wishesOf(names: readonly string[], namespace: string | undefined
     CONSENT_FLAGS.flatMap(([key, flag]) => (flags.includes(flag) ? [[key, true]] : [])),
   );
   return names.map((name) => ({ query: parseObjectQuery(name, namespace), consents }));
-}
-
-export function plannedIn({ findings }: RunReport): number {
-  return findings.filter(({ outcome }) => outcome === 'planned').length;
 }
 
 /** How to undo a run, and what its disks cost until they are freed. */
@@ -79,6 +75,6 @@ export function shortfallsIn(runs: readonly RunReport[]): string[] {
 
 /** For the deletes that a run neither carried out nor planned. */
 export function refusalsIn({ cluster, findings }: RunReport): string[] {
-  const left = findings.filter((finding) => finding.action && finding.outcome !== 'planned' && !isResolved(finding));
+  const left = findings.filter((finding) => finding.action && !wentThrough(finding));
   return left.length > 0 ? [`${count(left.length, 'object')} on ${cluster} did not go. The findings say why.`] : [];
 }

@@ -8,11 +8,11 @@ import { wordsFor } from '../model/commands.ts';
 import { amountOf, byCost, formatCost } from '../model/cost/money.ts';
 import type { AdvisedDelete } from '../model/finding.ts';
 import { describeRef, type ObjectRef } from '../model/object-ref.ts';
-import type { ReportedFinding, RunReport } from '../model/report.ts';
+import { plannedIn, type ReportedFinding, type RunReport } from '../model/report.ts';
 import { type ClusterOrder, placeOrder, runOrder, type Wish } from '../operations/delete.ts';
 import type { SweepResult } from '../run/sweep.ts';
 import type { Call } from './command.ts';
-import { aftermathOf, plannedIn, refusalsIn, shortfallsIn, wishesOf } from './deleting.ts';
+import { aftermathOf, refusalsIn, shortfallsIn, wishesOf } from './deleting.ts';
 import { log, print } from './output/terminal.ts';
 import { errorsIn, printRuns, sweepAll } from './sweeping.ts';
 import { announceStore, pruneStore, type Workspace } from './workspace.ts';
@@ -65,7 +65,7 @@ export async function pickAndDelete(
     options,
     workspace,
   );
-  const planned = shown.reduce((sum, report) => sum + plannedIn(report), 0);
+  const planned = plannedIn(shown).length;
   const unplanned = [...shortfallsIn(shown), ...shown.flatMap(refusalsIn)];
   if (planned === 0 || !(await agrees(`Delete the ${count(planned, 'object')} planned above?`, signal))) {
     log.info(NOTHING_DELETED);
@@ -116,7 +116,7 @@ function withoutLapsed(
       findings.filter((finding) => ticked.has(claimOf(job, finding))).flatMap((finding) => deletesFor(job, finding)),
     );
   const calledFor = new Set(advised.flatMap(({ objects }) => objects.map(keyOf)));
-  const planned = preview.report.findings.filter(({ outcome }) => outcome === 'planned').map(({ object }) => object);
+  const planned = plannedIn([preview.report]).map(({ object }) => object);
   const going = new Set(planned.map(keyOf).filter((key) => calledFor.has(key)));
   return {
     order: { ...order, items: order.items.filter(({ object }) => going.has(keyOf(object))) },

@@ -1,6 +1,6 @@
 import { holdBy } from '../model/hold.ts';
 import { describeRef, type ObjectRef } from '../model/object-ref.ts';
-import { isResolved } from '../model/report.ts';
+import { wentThrough } from '../model/report.ts';
 import { type ActionResult, held } from './action-result.ts';
 import { type Proposal, settle, type Settled, type Sifted } from './stages.ts';
 
@@ -22,7 +22,7 @@ export async function inWaves<T extends Proposal>(
     const beforeCycle = cycle?.flatMap(({ after = [] }) => after).filter(({ uid }) => !undecided.has(uid));
     const free: T[] = [];
     for (const change of wave) {
-      const blocker = (beforeCycle ?? change.after)?.find(({ uid }) => !wentThrough(results.get(uid)));
+      const blocker = (beforeCycle ?? change.after)?.find(({ uid }) => !wentThrough(results.get(uid) ?? {}));
       if (blocker) settled.push(settle(change, waitingFor(blocker, results.get(blocker.uid))));
       else free.push(change);
     }
@@ -42,10 +42,6 @@ function firstCycleIn<T extends Proposal>(changes: readonly T[]): T[] {
     return [...reached];
   };
   return changes.map(awaitedBy).reduce((least, each) => (each.length < least.length ? each : least));
-}
-
-function wentThrough(result: ActionResult | undefined): boolean {
-  return result !== undefined && (result.outcome === 'planned' || isResolved(result));
 }
 
 function waitingFor(blocker: ObjectRef, result: ActionResult | undefined): ActionResult {

@@ -58,6 +58,15 @@ export function isResolved({ outcome }: Pick<ReportedFinding, 'outcome'>): boole
   return outcome === 'done' || outcome === 'already-gone' || outcome === 'terminating';
 }
 
+/** It was carried out, or in a dry run would be. */
+export function wentThrough(finding: Pick<ReportedFinding, 'outcome'>): boolean {
+  return finding.outcome === 'planned' || isResolved(finding);
+}
+
+export function plannedIn(runs: readonly RunReport[]): ReportedFinding[] {
+  return runs.flatMap(({ findings }) => findings).filter(({ outcome }) => outcome === 'planned');
+}
+
 export function isOpen(finding: ReportedFinding): boolean {
   return finding.staysOpen === true || !isResolved(finding);
 }

@@ -16,7 +16,7 @@ import type { ObjectQuery } from '../kube/spelling.ts';
 import { isKept } from '../model/keep.ts';
 import { DELETE_JOB } from '../model/named.ts';
 import { describeRef, type ObjectRef } from '../model/object-ref.ts';
-import { isResolved, type RunReport } from '../model/report.ts';
+import { isResolved, plannedIn, type RunReport } from '../model/report.ts';
 import { type Progress, readersFor } from '../run/run.ts';
 import { runSweep, type SweepResult } from '../run/sweep.ts';
 import { readHistory } from '../store/history.ts';
@@ -154,8 +154,7 @@ function apiOf(object: ObjectRef): string | undefined {
 
 /** How far each delete that a preview planned would reach, by its object's UID. */
 function plannedOf({ report, reaches }: SweepResult): Map<string | undefined, Reach> {
-  const planned = report.findings.filter(({ outcome }) => outcome === 'planned');
-  return new Map(planned.map((finding) => [finding.object.uid, reaches.get(finding) ?? {}]));
+  return new Map(plannedIn([report]).map((finding) => [finding.object.uid, reaches.get(finding) ?? {}]));
 }
 
 function keyOf(object: ObjectRef): string {

@@ -4,7 +4,7 @@ import type { Meter } from '../model/cost/meter.ts';
 import { byCost } from '../model/cost/money.ts';
 import { totalOf } from '../model/cost/prices.ts';
 import type { Finding } from '../model/finding.ts';
-import { isResolved, type ReportedFinding, type RunReport } from '../model/report.ts';
+import { isResolved, type ReportedFinding, type RunReport, wentThrough } from '../model/report.ts';
 
 /** A finding as it is reported, beside the job's own. */
 export interface Judged {
@@ -32,8 +32,7 @@ export async function priceFindings(
   );
 
   // What is carried out takes an object before what is only held, and a namespace before the things in it.
-  const isCarriedOut = (finding: ReportedFinding): number =>
-    Number(isResolved(finding) || finding.outcome === 'planned');
+  const isCarriedOut = (finding: ReportedFinding): number => Number(wentThrough(finding));
   const size = ({ charges = [], object }: ReportedFinding): number => charges.length + (object.namespace ? 0 : 0.5);
   const costly = measured
     .filter(({ charges }) => charges)

@@ -1,9 +1,10 @@
 import { count } from '../../base/text.ts';
 import type { Consents } from '../../jobs/delete/order.ts';
 import { commandLine } from '../../model/commands.ts';
+import { plannedIn } from '../../model/report.ts';
 import { placeOrder, runOrder } from '../../operations/delete.ts';
 import type { Call, ExitStatus } from '../command.ts';
-import { aftermathOf, CONSENT_FLAGS, plannedIn, shortfallsIn, wishesOf } from '../deleting.ts';
+import { aftermathOf, CONSENT_FLAGS, shortfallsIn, wishesOf } from '../deleting.ts';
 import { exitWith } from '../exit.ts';
 import { withProgress } from '../output/progress.ts';
 import { printRuns } from '../sweeping.ts';
@@ -37,7 +38,7 @@ export async function deleteObjects(call: Call<Options>): Promise<ExitStatus> {
     ['delete', ...args, ...scope, ...switches, '--apply'],
     targetOf(options, cluster).caretaker,
   );
-  const footer = plannedIn(report) > 0 ? [`This is a preview. To carry it out: ${command}`] : [];
+  const footer = plannedIn([report]).length > 0 ? [`This is a preview. To carry it out: ${command}`] : [];
   const notes = apply ? await aftermathOf(workspace, cluster, report, call) : footer;
   return exitWith(shortfallsIn(printRuns([report], notes, options, workspace)));
 }

@@ -1,7 +1,7 @@
 import { groupBy, unique } from '../../base/lists.ts';
 import { count } from '../../base/text.ts';
 import { commandLine, type Flags } from '../../model/commands.ts';
-import type { RunReport } from '../../model/report.ts';
+import { plannedIn, type RunReport } from '../../model/report.ts';
 
 export interface Planned {
   hasConfig: boolean;
@@ -15,9 +15,9 @@ export interface Planned {
 
 /** What `--apply` would make of a plan. With no configuration it enforces the jobs that are named, and no others. */
 export function planFooter(runs: readonly RunReport[], { hasConfig, jobs, flags, needsContext }: Planned): string[] {
-  const planning = runs.filter((run) => plannedIn([run]) > 0);
+  const planning = runs.filter((run) => plannedIn([run]).length > 0);
   if (planning.length === 0) return [];
-  const size = `This is a plan of ${count(plannedIn(planning), 'action')}.`;
+  const size = `This is a plan of ${count(plannedIn(planning).length, 'action')}.`;
   if (!hasConfig && jobs.length === 0) {
     const command = commandLine(['sweep', ...unique(planning.map(({ job }) => job)), '--apply'], flags);
     return [`${size} To carry it out, name its jobs: "${command}".`];
@@ -25,7 +25,7 @@ export function planFooter(runs: readonly RunReport[], { hasConfig, jobs, flags,
   const apply = needsContext ? `Run "${commandLine(['sweep', ...jobs, '--apply'], flags)}"` : 'Add --apply';
   const observing = hasConfig ? planning.filter(({ mode }) => mode !== 'enforce') : [];
   if (observing.length === 0) return [`${size} ${apply} to carry it out.`];
-  const enforced = plannedIn(planning) - plannedIn(observing);
+  const enforced = plannedIn(planning).length - plannedIn(observing).length;
   const effect = enforced === 0 ? '--apply would write nothing' : `${apply} to carry out ${enforced}, but not the rest`;
   return [`${size} ${effect}: ${observingIn(observing)}`];
 }
@@ -36,8 +36,4 @@ export function observingIn(runs: readonly Pick<RunReport, 'job' | 'cluster'>[])
     ([job, group]) => `${job} only observes on ${group.map(({ cluster }) => cluster).join(', ')}`,
   );
   return `${places.join('; ')}. Set "mode: enforce" to let it write.`;
-}
-
-function plannedIn(runs: readonly RunReport[]): number {
-  return runs.flatMap(({ findings }) => findings).filter(({ outcome }) => outcome === 'planned').length;
 }
