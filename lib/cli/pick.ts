@@ -1,7 +1,9 @@
 import { createInterface } from 'node:readline';
 import checkbox from '@inquirer/checkbox';
 import pMap from 'p-map';
+import { groupBy } from '../base/lists.ts';
 import { count, printable } from '../base/text.ts';
+import type { Cluster } from '../fleet/config/config.ts';
 import { expiry } from '../jobs/expiry/index.ts';
 import { unused } from '../jobs/unused/index.ts';
 import { wordsFor } from '../model/commands.ts';
@@ -10,21 +12,18 @@ import type { AdvisedDelete } from '../model/finding.ts';
 import { describeRef, type ObjectRef } from '../model/object-ref.ts';
 import { plannedIn, type ReportedFinding, type RunReport } from '../model/report.ts';
 import { type ClusterOrder, placeOrder, runOrder, type Wish } from '../operations/delete.ts';
+import { chooseSweeps } from '../run/sweep-choice.ts';
 import type { SweepResult } from '../run/sweep.ts';
 import type { Call } from './command.ts';
 import { aftermathOf, refusalsIn, shortfallsIn, wishesOf } from './deleting.ts';
 import { log, print } from './output/terminal.ts';
-import { errorsIn, printRuns, sweepAll } from './sweeping.ts';
+import { errorsIn, printRuns, sweepAll, sweepEach } from './sweeping.ts';
 import { announceStore, pruneStore, type Workspace } from './workspace.ts';
-
-/** Repeats some of the sweeps whose findings were offered. */
-export type SweepAgain = (isWanted: (cluster: string, job: string) => boolean) => Promise<RunReport[]>;
 
 interface Pick {
   cluster: string;
   job: string;
   finding: ReportedFinding;
-  wishes: Wish[];
 }
 
 interface Previewed {
@@ -37,21 +36,15 @@ const NOTHING_DELETED = 'Nothing was deleted.';
 const OTHER_LINES = 9;
 
 /** Lets a person tick findings, previews their deletes, and carries those out once agreed. Gives what went wrong. */
-export async function pickAndDelete(
-  workspace: Workspace,
-  runs: readonly RunReport[],
-  sweepAgain: SweepAgain,
-  call: Call,
-): Promise<string[]> {
+export async function pickAndDelete(workspace: Workspace, runs: readonly RunReport[], call: Call): Promise<string[]> {
   const { options, signal } = call;
   const { trigger, selected } = workspace;
-  const picks = await tick(runs, signal);
+  const byCluster = groupBy(await tick(runs, signal), ({ cluster }) => cluster);
+  const picksOn = ({ name }: Cluster): Pick[] => byCluster.get(name) ?? [];
+  const clusters = selected.filter(({ name }) => byCluster.has(name));
   const orders = await pMap(
-    selected.filter(({ name }) => picks.some(({ cluster }) => cluster === name)),
-    (cluster) => {
-      const wishes = picks.flatMap((pick) => (pick.cluster === cluster.name ? pick.wishes : []));
-      return placeOrder(workspace, cluster, wishes, signal);
-    },
+    clusters,
+    (cluster) => placeOrder(workspace, cluster, picksOn(cluster).flatMap(wishesFor), signal),
     { concurrency: 8 },
   );
   const previews = await sweepAll(orders, async (order, progress): Promise<Previewed> => ({
@@ -73,8 +66,14 @@ export async function pickAndDelete(
   }
 
   // A person may have thought for an hour, in which an idle workload was scaled up or a dead install came back.
-  const latest = await sweepAgain((cluster, job) => picks.some((pick) => pick.cluster === cluster && pick.job === job));
-  const rechecked = previews.map((each) => withoutLapsed(each, picks, latest));
+  const sweeps = clusters.flatMap((cluster) =>
+    chooseSweeps(
+      [cluster],
+      picksOn(cluster).map(({ job }) => job),
+    ),
+  );
+  const latest = (await sweepEach(workspace, sweeps, call)).map(({ result }) => result.report);
+  const rechecked = previews.map((each) => withoutLapsed(each, picksOn(each.order.cluster), latest));
   const lapsed = rechecked.flatMap((each) => each.lapsed);
   announceStore(workspace.store);
   const done = await sweepAll(
@@ -107,9 +106,7 @@ function withoutLapsed(
   latest: readonly RunReport[],
 ): Previewed & { lapsed: string[] } {
   const { name } = order.cluster;
-  const ticked = new Set(
-    picks.filter(({ cluster }) => cluster === name).map(({ job, finding }) => claimOf(job, finding)),
-  );
+  const ticked = new Set(picks.map(({ job, finding }) => claimOf(job, finding)));
   const advised = latest
     .filter(({ cluster }) => cluster === name)
     .flatMap(({ job, findings }) =>
@@ -141,16 +138,14 @@ function keyOf(object: ObjectRef): string {
 async function tick(runs: readonly RunReport[], signal: AbortSignal): Promise<Pick[]> {
   const isFleet = runs.some(({ cluster }) => cluster !== runs[0]?.cluster);
   const choices = runs
-    .flatMap(({ cluster, job, findings }) =>
-      findings.map((finding) => ({ cluster, job, finding, wishes: deletesFor(job, finding).flatMap(wishesFor) })),
-    )
-    .filter(({ wishes }) => wishes.length > 0)
+    .flatMap(({ cluster, job, findings }) => findings.map((finding) => ({ cluster, job, finding })))
+    .filter((pick) => wishesFor(pick).length > 0)
     .toSorted((a, b) => byCost(a.finding, b.finding))
-    .map(({ cluster, job, finding, wishes }) => {
+    .map(({ cluster, job, finding }) => {
       const cost = formatCost(amountOf(finding));
       const facts = [finding.verdict, isFleet && `on ${cluster}`, cost && `${cost} a month`].filter(Boolean);
       const name = printable(`${describeRef(finding.object)} (${facts.join(', ')})`);
-      return { name, description: printable(finding.reason), value: { cluster, job, finding, wishes } };
+      return { name, description: printable(finding.reason), value: { cluster, job, finding } };
     });
   if (choices.length === 0) {
     log.info('No finding is one that a delete would settle.');
@@ -180,9 +175,11 @@ function deletesFor(job: string, { object, action, advisedDeletes = [] }: Report
   return action === 'delete' ? [{ objects: [object], flags: [] }] : advisedDeletes;
 }
 
-function wishesFor({ objects, flags }: AdvisedDelete): Wish[] {
-  return objects.flatMap((each) =>
-    wishesOf(wordsFor(each).slice(0, 1), each.namespace, flags).map((wish) => ({ ...wish, uid: each.uid })),
+function wishesFor({ job, finding }: Pick): Wish[] {
+  return deletesFor(job, finding).flatMap(({ objects, flags }) =>
+    objects.flatMap((each) =>
+      wishesOf(wordsFor(each).slice(0, 1), each.namespace, flags).map((wish) => ({ ...wish, uid: each.uid })),
+    ),
   );
 }
 

@@ -1,17 +1,22 @@
 import pMap from 'p-map';
 import { renderPage } from '../report/page/render.ts';
 import { sweepPage } from '../report/page/sweep-page.ts';
+import type { Swept } from '../run/plans/make.ts';
 import type { Progress } from '../run/run.ts';
+import { surveyOf } from '../run/survey.ts';
+import type { ChosenSweep } from '../run/sweep-choice.ts';
+import { runSweep } from '../run/sweep.ts';
 import type { Flags } from '../model/commands.ts';
 import type { RunReport } from '../model/report.ts';
-import type { CommonOptions } from './command.ts';
+import type { Call, CommonOptions } from './command.ts';
 import { renderMarkdown } from './output/markdown.ts';
 import { withProgress } from './output/progress.ts';
 import { renderSweep } from './output/sweep.ts';
 import { log, print, printJson } from './output/terminal.ts';
 import { type Addressed, aimRun, selectionFlags, targetFlags, targetOf } from './target.ts';
+import type { Workspace } from './workspace.ts';
 
-// What "sweep" and "apply" have in common.
+// What the commands that run sweeps have in common.
 
 const RUNS_AT_ONCE = 16;
 
@@ -29,6 +34,26 @@ export function sweepAll<Request, Result>(
       `Sweeping: ${totals.runs} of ${requests.length} runs, ${totals.scanned} objects read, ${totals.actions} actions`,
     pMap(requests, (request) => run(request, progress).finally(() => totals.runs++), { concurrency: RUNS_AT_ONCE }),
   );
+}
+
+export function sweepEach(
+  workspace: Workspace,
+  sweeps: readonly ChosenSweep[],
+  { options: { apply = false, namespace, from }, signal }: Call<{ apply?: boolean; namespace?: string; from?: string }>,
+): Promise<Swept[]> {
+  const survey = surveyOf(workspace, namespace || from ? [] : workspace.selected, signal);
+  const requests = sweeps.map((chosen) => ({
+    ...chosen,
+    apply,
+    namespace,
+    survey,
+    trigger: workspace.trigger,
+    signal,
+  }));
+  return sweepAll(requests, async (request, progress) => ({
+    request,
+    result: await runSweep(workspace, { ...request, progress }),
+  }));
 }
 
 /**

@@ -6,8 +6,6 @@ import { isOpenEnded } from '../../fleet/selection.ts';
 import { findJob, SWEEP_JOBS } from '../../jobs/index.ts';
 import { makePlan, type Swept } from '../../run/plans/make.ts';
 import { actionsIn, encodePlan, type Plan } from '../../run/plans/plan.ts';
-import { runSweep } from '../../run/sweep.ts';
-import { surveyOf } from '../../run/survey.ts';
 import { chooseSweeps, observingWarnings } from '../../run/sweep-choice.ts';
 import { UsageError } from '../../base/errors.ts';
 import { cannot } from '../../base/files.ts';
@@ -20,8 +18,7 @@ import { openManifests } from '../offline.ts';
 import { limitHeapGrowth } from '../heap.ts';
 import { observingIn, planFooter } from '../output/plan-footer.ts';
 import { log } from '../output/terminal.ts';
-import type { SweepAgain } from '../pick.ts';
-import { errorsIn, printRuns, sweepAll } from '../sweeping.ts';
+import { errorsIn, printRuns, sweepEach } from '../sweeping.ts';
 import { announceStore, needsContext, openWorkspace, pruneStore, type Workspace } from '../workspace.ts';
 
 interface SweepOptions {
@@ -50,11 +47,7 @@ export async function sweep(call: Call<SweepOptions>): Promise<ExitStatus> {
     // The list may be short of what a failed read hid, so that is said before anything is ticked.
     const status = exitWith(errorsIn(runs));
     const { pickAndDelete } = await import('../pick.ts');
-    const sweepAgain: SweepAgain = async (isWanted) => {
-      const wanted = sweeps.filter(({ cluster, job }) => isWanted(cluster.name, job.name));
-      return (await sweepEach(workspace, wanted, call)).map(({ result }) => result.report);
-    };
-    return exitWith(await pickAndDelete(workspace, runs, sweepAgain, call)) || status;
+    return exitWith(await pickAndDelete(workspace, runs, call)) || status;
   }
   if (apply) await pruneStore(workspace);
   const flags = selectionFlags(options, workspace.selected);
@@ -69,26 +62,6 @@ export async function sweep(call: Call<SweepOptions>): Promise<ExitStatus> {
   // Discovery has said why it failed. The fleet that was swept may not be the whole one.
   const isWholeChoice = options.cluster && !isOpenEnded(workspace.clusters, options);
   return workspace.discoveryProblem && !isWholeChoice ? EXIT.failed : status;
-}
-
-function sweepEach(
-  workspace: Workspace,
-  sweeps: ReturnType<typeof chooseSweeps>,
-  { options: { apply = false, namespace, from }, signal }: Call<SweepOptions>,
-): Promise<Swept[]> {
-  const survey = surveyOf(workspace, namespace || from ? [] : workspace.selected, signal);
-  const requests = sweeps.map((chosen) => ({
-    ...chosen,
-    apply,
-    namespace,
-    survey,
-    trigger: workspace.trigger,
-    signal,
-  }));
-  return sweepAll(requests, async (request, progress) => ({
-    request,
-    result: await runSweep(workspace, { ...request, progress }),
-  }));
 }
 
 function requireTerminal({ output }: Call['options']): void {
